@@ -1,0 +1,56 @@
+/** Frame colours: by package in a plain graph, by change of share in a diff. */
+
+const HUES = [24, 36, 46, 12, 88, 150, 178, 202, 226, 268, 330];
+
+export interface Palette {
+  text: string;
+  faintText: string;
+  neutral: string;
+  faint: string;
+  outline: string;
+  named: (name: string) => string;
+  changed: (baseShare: number, share: number) => string;
+}
+
+/** `java/util/HashMap.get` and `net/http.(*conn).serve` give their first two path parts, `std::sort` gives `std`. */
+function packageOf(name: string): string {
+  return /^(?:[^/ (]+\/)?[^./:! ]*/.exec(name)?.[0] ?? name;
+}
+
+function hash(text: string): number {
+  let value = 2166136261;
+  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 16777619);
+  return value >>> 0;
+}
+
+export function paletteFor(dark: boolean): Palette {
+  const colors = new Map<string, string>();
+  const neutral = dark ? "#3a4250" : "#d9dee6";
+  return {
+    text: dark ? "#f3f5f8" : "#161a22",
+    faintText: dark ? "#79828f" : "#8a93a1",
+    neutral,
+    faint: dark ? "#232933" : "#eef0f4",
+    outline: dark ? "#ffffff" : "#161a22",
+    named(name) {
+      let color = colors.get(name);
+      if (color === undefined) {
+        const hue = HUES[hash(packageOf(name)) % HUES.length];
+        const shade = hash(name) % 7;
+        color = dark ? `hsl(${hue} 42% ${30 + shade}%)` : `hsl(${hue} 72% ${72 + shade}%)`;
+        colors.set(name, color);
+      }
+      return color;
+    },
+    // Red and blue stay apart for readers who cannot tell red from green.
+    changed(baseShare, share) {
+      const strength = Math.min(1, (2 * Math.abs(share - baseShare)) / Math.max(share, baseShare));
+      if (!(strength > 0.04)) return neutral;
+      const hue = share > baseShare ? 4 : 212;
+      const [saturation, lightness] = dark
+        ? [14 + 50 * strength, 28 + 14 * strength]
+        : [40 + 45 * strength, 88 - 20 * strength];
+      return `hsl(${hue} ${saturation}% ${lightness}%)`;
+    },
+  };
+}

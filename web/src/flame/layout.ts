@@ -1,0 +1,74 @@
+/** Where frames go. Each side of a diff counts by its share, so a longer or busier range is no wider. */
+
+import type { FlameTree, Frame } from "./tree";
+
+export const ROW_HEIGHT = 20;
+
+export interface Box {
+  left: number;
+  right: number;
+}
+
+export class Layout {
+  private readonly origin: number;
+  private readonly scale: number;
+
+  /** `whole` is the root of the graph before any zoom, whose totals are 100%. `focus` fills `width` pixels. */
+  constructor(
+    readonly tree: FlameTree,
+    readonly whole: Frame,
+    readonly focus: Frame,
+    readonly width: number,
+  ) {
+    this.origin = this.position(focus.x, focus.baseX);
+    this.scale = width / this.position(focus.total, focus.baseTotal);
+  }
+
+  share(value: number): number {
+    return value / (this.whole.total || 1);
+  }
+
+  baseShare(value: number): number {
+    return value / (this.whole.baseTotal || 1);
+  }
+
+  private position(value: number, baseValue: number): number {
+    return this.share(value) + this.baseShare(baseValue);
+  }
+
+  box(frame: Frame): Box {
+    const left = (this.position(frame.x, frame.baseX) - this.origin) * this.scale;
+    const right = left + this.position(frame.total, frame.baseTotal) * this.scale;
+    return { left: Math.max(0, left), right: Math.min(this.width, right) };
+  }
+
+  /** The index of the first frame of a level that ends to the right of `x`. */
+  firstAfter(level: Frame[], x: number): number {
+    let low = 0;
+    let high = level.length;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.box(level[middle] as Frame).right > x) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
+  frameAt(x: number, y: number): Frame | undefined {
+    const level = this.tree.levels[Math.floor(y / ROW_HEIGHT)] ?? [];
+    const frame = level[this.firstAfter(level, x)];
+    return frame && this.box(frame).left <= x ? frame : undefined;
+  }
+
+  /** The frame that an arrow key leads to. Frames too thin to see are stepped over. */
+  neighbour(frame: Frame, key: string): Frame | undefined {
+    const width = (candidate: Frame): number => {
+      const { left, right } = this.box(candidate);
+      return right - left;
+    };
+    if (key === "ArrowUp") return frame.parent;
+    if (key === "ArrowDown") return [...frame.children].sort((a, b) => width(b) - width(a))[0];
+    const level = (this.tree.levels[frame.depth] ?? []).filter((other) => other === frame || width(other) >= 1);
+    return level[level.indexOf(frame) + (key === "ArrowLeft" ? -1 : 1)];
+  }
+}

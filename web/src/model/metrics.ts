@@ -1,0 +1,47 @@
+/** What the page knows about a metric: the catalog's entry, or what the ID itself tells. */
+
+export interface CatalogEntry {
+  id: string;
+  description: string;
+  type: string;
+  group: string;
+  kind: "sum" | "gauge";
+}
+export type Catalog = Map<string, CatalogEntry>;
+
+export interface Metric {
+  id: string;
+  title: string;
+  group: string;
+  description: string;
+  unit: string;
+  gauge: boolean;
+}
+
+export function describeMetric(id: string, catalog: Catalog): Metric {
+  const [name = "", type = "", unit = ""] = id.split(":");
+  const entry = catalog.get(id);
+  return {
+    id,
+    title: entry?.type ?? type,
+    group: entry?.group ?? name,
+    description: entry?.description ?? "",
+    unit,
+    gauge: entry?.kind === "gauge",
+  };
+}
+
+const MOST_TELLING = ["process_cpu:cpu:", "wall:wall:", "memory:inuse_space:", "memory:alloc_space:", "jvm_gc:pause:"];
+
+/** The metric to show when the user has not picked one. */
+export function defaultMetric(ids: string[]): string {
+  for (const prefix of MOST_TELLING) {
+    const id = ids.find((candidate) => candidate.startsWith(prefix));
+    if (id) return id;
+  }
+  return ids.find((id) => !isJvmMetric(id)) ?? ids[0] ?? "";
+}
+
+export function isJvmMetric(id: string): boolean {
+  return id.startsWith("jvm_");
+}
