@@ -1,7 +1,19 @@
 /* command.h: the program's commands. Each takes the arguments from its own name on, and returns the exit status. */
 #pragma once
 
+#include <stddef.h>
+
 enum { BS_EXIT_DONE = 0, BS_EXIT_FAILED = 1, BS_EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} bs_command;
+
+/* Runs the command that argv[1] names, or lists them all. `program` is what was typed before it. */
+int bs_command_dispatch(const char *program, const char *about, const bs_command *commands, size_t count, int argc,
+                        char **argv);
 
 int bs_serve_command(int argc, char **argv);
 int bs_admin_command(int argc, char **argv);

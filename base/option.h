@@ -1,0 +1,36 @@
+/* option.h: a named setting and how its text is read. Flags, environment variables and YAML keys share it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Borrowed strings. Release `items` with bs_free. */
+typedef BS_VEC(const char *) bs_strings;
+
+/* The comments give the type that `value` points to. */
+typedef enum {
+    BS_OPTION_SWITCH,   /* bool */
+    BS_OPTION_TEXT,     /* const char *, which borrows the text */
+    BS_OPTION_LIST,     /* bs_strings: each use adds one */
+    BS_OPTION_NUMBER,   /* uint64_t, at most INT64_MAX */
+    BS_OPTION_SIZE,     /* uint64_t bytes, at most INT64_MAX: 4096, 64MiB, 1.5GB */
+    BS_OPTION_DURATION, /* int64_t nanoseconds: 0, 500ms, 1h30m, 30d */
+} bs_option_kind;
+
+typedef struct {
+    const char *name; /* without its dashes */
+    bs_option_kind kind;
+    void *value; /* holds the default */
+    const char *help;
+    const char *placeholder; /* for --help; NULL takes the kind's own */
+} bs_option;
+
+const bs_option *bs_option_find(const bs_option *options, size_t count, bs_slice name);
+/* BS_INVALID says what was expected, and leaves naming the option to the caller. */
+bs_code bs_option_set(const bs_option *option, const char *text, bs_error *err);
+/* Appends the value as it would be typed; nothing if it is zero, off or unset. */
+void bs_option_show(const bs_option *option, bs_buf *out);
+
+/* For people: "512MiB", "1.5KiB" (rounded) and "1h30m". */
+void bs_buf_size(bs_buf *out, uint64_t bytes);
+void bs_buf_duration(bs_buf *out, int64_t nanoseconds);

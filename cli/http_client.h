@@ -1,0 +1,40 @@
+/* http_client.h: calls a Basalt server. One thread at a time; the connection is kept between calls. */
+#pragma once
+
+#include "base/option.h"
+
+/* Start with `{.url = BS_DEFAULT_URL}`. */
+typedef struct {
+    const char *url, *token, *tenant;
+    void *curl;
+} bs_client;
+
+#define BS_DEFAULT_URL "http://127.0.0.1:4040"
+/* The rows of a command's option table that every client has. */
+/* clang-format off */
+#define BS_CLIENT_OPTIONS(client) \
+    {"url", BS_OPTION_TEXT, (void *)&(client)->url, "The server", "URL"}, \
+    {"token", BS_OPTION_TEXT, (void *)&(client)->token, "A token from the server's --auth-file", "TOKEN"}, \
+    {"tenant", BS_OPTION_TEXT, (void *)&(client)->tenant, "The tenant, on a server with --multitenancy", "ID"}
+/* clang-format on */
+
+typedef struct {
+    const char *target;       /* the path and its parameters: see bs_target_add */
+    const char *content_type; /* makes it a POST; NULL is a GET */
+    bs_slice body;
+} bs_client_request;
+
+/* Start with `{0}`, and free `body` whatever the result. Each call empties it first. */
+typedef struct {
+    long status;      /* 0 if no reply came */
+    long retry_after; /* seconds, or 0 */
+    bs_buf body;
+} bs_client_reply;
+
+/* BS_OK for status 200. Otherwise the message is the server's own. BS_IO (no reply) and BS_BUSY (429 or 503 that
+ * invites a retry, or 502) may pass; BS_INVALID is final. */
+bs_code bs_client_call(bs_client *client, const bs_client_request *request, bs_client_reply *reply, bs_error *err);
+void bs_client_close(bs_client *client);
+
+/* Appends ?name=value or &name=value to a path, escaped, and keeps a NUL after it. A NULL value adds only the NUL. */
+void bs_target_add(bs_buf *target, const char *name, const char *value);

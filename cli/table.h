@@ -1,0 +1,29 @@
+/* table.h: rows for standard output: aligned on a terminal, and separated by tabs in a pipe.
+ * Start with `{.columns = ..., .column_count = ...}`, and add cells row by row. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+typedef struct {
+    const char *title;
+    bool right; /* aligned to the right, as numbers are */
+} bs_table_column;
+
+typedef struct {
+    const bs_table_column *columns;
+    size_t column_count; /* at most 16 */
+    bs_buf cells;
+} bs_table;
+
+/* Whether standard output is a terminal, where numbers may be rounded for people. */
+bool bs_table_is_for_people(void);
+
+/* Adds the next cell. Its text is made printable. */
+void bs_table_text(bs_table *table, bs_slice text);
+__attribute__((format(printf, 2, 3))) void bs_table_printf(bs_table *table, const char *fmt, ...);
+/* Prints the titles and the rows, and frees the cells. */
+bs_code bs_table_print(bs_table *table, bs_error *err);
+
+/* Appends the text with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal. */
+void bs_buf_printable(bs_buf *out, bs_slice text);
