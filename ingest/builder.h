@@ -9,7 +9,7 @@
  * give 0, and bs_builder_finish reports it. A long loop should poll bs_builder_failed. */
 #pragma once
 
-#include "ingest/upload.h"
+#include "ingest/streams.h"
 
 typedef struct bs_builder bs_builder;
 
@@ -38,23 +38,6 @@ uint32_t bs_builder_caller(const bs_builder *builder, uint32_t stack);
 /* A sample's span, trace and thread. An empty context is 0. */
 uint32_t bs_builder_context(bs_builder *builder, const bs_context *context);
 
-typedef struct {
-    /* The request's labels, from bs_upload_labels, with any that the whole upload adds (in any order). */
-    bs_labels request;
-    /* Labels of this series alone, in any order. They win over the request's. */
-    bs_labels own;
-    /* Sample labels, in any order. They lose to all others, and the series cap may fold their values.
-     * span_id, profile_id and trace_id are left out: see bs_context_take_label. */
-    bs_labels sample;
-    bs_slice name; /* __name__ */
-    const bs_value_type *types;
-    uint32_t type_count;
-    bs_value_type period_type;
-    int64_t period;
-    /* Else such a value is left out, and a negative one is counted in /metrics. */
-    bool keep_zeros, keep_negatives;
-} bs_stream_spec;
-
 /* Sorts and checks the labels, so it costs about a microsecond: keep the number rather than ask for each sample. */
 uint32_t bs_builder_stream(bs_builder *builder, const bs_stream_spec *spec);
 /* The stream's one row at this time. A negative time is 0. A row that gets no sample is left out. */
@@ -63,6 +46,3 @@ uint32_t bs_builder_row(bs_builder *builder, uint32_t stream, int64_t time);
  * Returns whether that sample is new, so that the decoder can check BS_MAX_SAMPLES.
  * A sum or a row's total that overflows is a failure. */
 bool bs_builder_add(bs_builder *builder, uint32_t row, uint32_t stack, uint32_t context, const int64_t *values);
-
-/* Whether a sample label is one of those that stay on the sample. If so, a well-formed ID is put in *context. */
-bool bs_context_take_label(bs_context *context, bs_label label);

@@ -13,7 +13,6 @@ const bs_ingest_limits bs_default_limits = {
     .max_label_name_length = 1024,
     .max_label_value_length = 2048,
     .max_series = 20000,
-    .ingest_burst = 256 << 20,
     .reject_newer_than = BS_HOUR,
 };
 
@@ -36,7 +35,8 @@ const bs_limit_info bs_limit_table[BS_LIMIT_COUNT] = {
                        AT(max_series)},
     [BS_INGEST_RATE] = {"ingest-rate", "Decompressed bytes that one service may send each second", "bytes a second",
                         BS_LIMIT_BYTES, AT(ingest_rate)},
-    [BS_INGEST_BURST] = {"ingest-burst", "Decompressed bytes that one service may send at once under --ingest-rate",
+    [BS_INGEST_BURST] = {"ingest-burst",
+                         "Bytes that a quiet service may send at once; 0 is ten seconds of --ingest-rate",
                          "bytes at once", BS_LIMIT_BYTES, AT(ingest_burst)},
     [BS_REJECT_NEWER_THAN] = {"reject-newer-than", "How far ahead of the server's clock a profile may be",
                               "nanoseconds in the future", BS_LIMIT_DURATION, AT(reject_newer_than)},

@@ -1,6 +1,7 @@
 /* upload.h: what a request says about a file, as every decoder gets it. */
 #pragma once
 
+#include "base/map.h"
 #include "ingest/limits.h"
 #include "model/batch.h"
 
@@ -15,9 +16,16 @@ typedef struct {
     bool has_from;
     /* Stamp profile samples with the time in the file, if it has one, whatever `from` says. */
     bool own_time;
+    bool detected;        /* no SDK chose the format, so the file is read as its author would expect */
     uint32_t sample_rate; /* in Hz: 100 unless given, and perhaps 0 */
     uint16_t tie;         /* for bs_row */
+    /* Collects the names of the series labels that came from samples, for the series cap. May be NULL. */
+    bs_interner *sample_labels;
 } bs_upload;
+
+/* The frames that stand in for what a file leaves out. */
+#define BS_NO_STACK "[no stack]"
+#define BS_UNKNOWN_FRAME "[unknown]"
 
 /* A decoder's result. Everything lives in the upload's arena, or borrows the file's bytes. */
 typedef BS_VEC(bs_batch) bs_batches;
@@ -31,3 +39,6 @@ bs_code bs_upload_labels(const bs_upload *upload, bs_slice app, bs_labels *out, 
 
 /* `bytes` itself, or its content if it is gzip, within the limit on decompressed size. */
 bs_code bs_upload_gunzip(const bs_upload *upload, bs_slice bytes, bs_slice *out, bs_error *err);
+
+/* A few bytes can stand for very large tables. Refuses tables of more bytes than the upload itself may have. */
+bs_code bs_upload_check_expansion(const bs_upload *upload, uint64_t size, bs_error *err);
