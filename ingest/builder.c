@@ -16,7 +16,8 @@ typedef struct {
 
 typedef struct {
     bool zeros, negatives;
-} kept_values;
+    uint16_t tie;
+} stream_options;
 
 struct bs_builder {
     const bs_upload *upload;
@@ -24,8 +25,8 @@ struct bs_builder {
     bs_error err;
     bs_interner strings, contexts;
     bs_stream_table streams;
-    BS_VEC(kept_values) kept; /* of each stream */
-    BS_VEC(uint32_t) named;   /* of each string: the frame with that name alone, or BS_NONE */
+    BS_VEC(stream_options) options; /* of each stream */
+    BS_VEC(uint32_t) named;         /* of each string: the frame with that name alone, or BS_NONE */
     BS_VEC(bs_function) functions;
     BS_VEC(bs_line) lines; /* one for each frame */
     BS_VEC(node) nodes;
@@ -100,8 +101,8 @@ void bs_builder_free(bs_builder *b)
                       &b->row_of,      &b->placed_stack_of, &b->sample_of};
     for (size_t i = 0; i < BS_COUNT(maps); i++)
         bs_map_free(maps[i]);
-    void *arrays[] = {b->kept.items,   b->named.items, b->functions.items, b->lines.items, b->nodes.items,
-                      b->stacks.items, b->rows.items,  b->samples.items,   b->values.items};
+    void *arrays[] = {b->options.items, b->named.items, b->functions.items, b->lines.items, b->nodes.items,
+                      b->stacks.items,  b->rows.items,  b->samples.items,   b->values.items};
     for (size_t i = 0; i < BS_COUNT(arrays); i++)
         bs_free(arrays[i]);
     bs_interner_free(&b->strings);
@@ -173,8 +174,9 @@ uint32_t bs_builder_stream(bs_builder *b, const bs_stream_spec *spec)
     uint32_t stream;
     if (bs_builder_failed(b) || bs_stream_table_add(&b->streams, spec, &stream, &b->err) != BS_OK)
         return 0;
-    if (stream == b->kept.count)
-        fits(b, bs_vec_push(b->budget, &b->kept, (kept_values){spec->keep_zeros, spec->keep_negatives}));
+    stream_options options = {spec->keep_zeros, spec->keep_negatives, spec->untied ? 0 : b->upload->tie};
+    if (stream == b->options.count)
+        fits(b, bs_vec_push(b->budget, &b->options, options));
     return stream;
 }
 
@@ -184,7 +186,8 @@ uint32_t bs_builder_row(bs_builder *b, uint32_t stream, int64_t time)
     uint32_t moment, row;
     number(b, &b->time_of, (uint64_t)time, &moment);
     if (number(b, &b->row_of, pair(stream, moment), &row))
-        fits(b, bs_vec_push(b->budget, &b->rows, (bs_row){.stream = stream, .tie = b->upload->tie, .time = time}));
+        fits(b, bs_vec_push(b->budget, &b->rows,
+                            (bs_row){.stream = stream, .tie = b->options.items[stream].tie, .time = time}));
     return row;
 }
 
@@ -223,7 +226,7 @@ bool bs_builder_add(bs_builder *b, uint32_t row, uint32_t stack, uint32_t contex
     if (bs_builder_failed(b))
         return false;
     uint32_t stream = b->rows.items[row].stream, type_count = b->streams.streams.items[stream].type_count;
-    kept_values kept = b->kept.items[stream];
+    stream_options kept = b->options.items[stream];
     size_t samples_before = b->samples.count;
     int64_t *sums = NULL;
     for (uint32_t i = 0; i < type_count; i++) {

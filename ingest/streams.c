@@ -199,7 +199,7 @@ static void write_key(bs_buf *key, const bs_stream *stream, const bs_stream_spec
     bs_buf_varint(key, stream->type_count);
     bs_buf_u64le(key, (uint64_t)stream->period);
     bs_buf_u64le(key, stream->origin);
-    bs_buf_byte(key, (uint8_t)(spec->keep_zeros | spec->keep_negatives << 1));
+    bs_buf_byte(key, (uint8_t)(spec->keep_zeros | spec->keep_negatives << 1 | spec->untied << 2));
 }
 
 static bs_value_type read_type(bs_reader *key)

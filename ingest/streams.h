@@ -19,6 +19,7 @@ typedef struct {
     int64_t period;
     /* Else such a value is left out, and a negative one is counted in /metrics. */
     bool keep_zeros, keep_negatives;
+    bool untied; /* its rows are events, not profiles, so their `tie` is 0 */
 } bs_stream_spec;
 
 /* The stream borrows the spec's text and types. A label that breaks a rule is BS_INVALID or BS_LIMIT. */

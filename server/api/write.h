@@ -28,10 +28,10 @@ typedef struct {
     int64_t last_upload;     /* Unix nanoseconds, or 0 */
     bs_slice last_refusal;   /* its message, or empty */
     bs_slice overflow_label; /* the sample label last stored as __overflow__, or empty */
-} bs_service_usage;
+} bs_service_activity;
 
 /* Copies the usage of every service, in no set order, into the arena. */
-bs_code bs_writer_usage(bs_writer *writer, bs_arena *arena, bs_service_usage **out, size_t *count, bs_error *err);
+bs_code bs_writer_usage(bs_writer *writer, bs_arena *arena, bs_service_activity **out, size_t *count, bs_error *err);
 
 /* The application supplies these two. The limits are those of the caller's tenant and `service` (the tenant's own
  * if that is empty), and stay valid until the call ends. */
