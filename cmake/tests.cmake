@@ -30,9 +30,16 @@ function(basalt_programs group pattern)
 endfunction()
 
 basalt_programs(unit_tests tests/unit/test_*.c)
+add_custom_target(threaded_tests)
 foreach(name IN LISTS unit_tests)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  # A test that starts threads, or asks for it in a comment, also runs under ThreadSanitizer.
+  file(STRINGS tests/unit/${name}.c threaded REGEX "pthread_create|bs_thread_start|bs_pool|ThreadSanitizer")
+  if(threaded)
+    set_tests_properties(${name} PROPERTIES LABELS threads)
+    add_dependencies(threaded_tests ${name})
+  endif()
 endforeach()
 # A release build is for the server alone; a debug build is for working on it.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Release")
