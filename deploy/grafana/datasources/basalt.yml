@@ -1,0 +1,7 @@
+apiVersion: 1
+datasources:
+  - name: Basalt
+    uid: basalt
+    type: grafana-pyroscope-datasource
+    url: http://basalt:4040
+    isDefault: true

@@ -1,0 +1,51 @@
+{{- define "basalt.name" -}}
+{{- contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "basalt.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "basalt.metadata" -}}
+name: {{ include "basalt.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "basalt.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "basalt.args" -}}
+- serve
+- --listen=0.0.0.0:4040
+- --data-dir=/data/basalt
+- {{ print "--shutdown-delay=" .Values.shutdownDelay | quote }}
+{{- if not .Values.retention }}
+{{- fail "Choose a retention: --set retention=30d, or --set retention=forever" }}
+{{- else if ne .Values.retention "forever" }}
+- {{ print "--retention=" .Values.retention | quote }}
+{{- end }}
+{{- with .Values.retentionSize }}
+- {{ print "--retention-size=" . | quote }}
+{{- end }}
+{{- if .Values.bucket.url }}
+- {{ print "--bucket=" .Values.bucket.url | quote }}
+- {{ print "--cache-size=" .Values.bucket.cacheSize | quote }}
+{{- with .Values.bucket.endpoint }}
+- {{ print "--s3-endpoint=" . | quote }}
+{{- end }}
+{{- end }}
+{{- if .Values.multitenancy }}
+- --multitenancy
+{{- end }}
+{{- if .Values.authSecret }}
+- --auth-file=/etc/basalt/auth/auth.yml
+{{- end }}
+{{- if .Values.config }}
+- --config=/etc/basalt/config/config.yml
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "basalt.metadata" . | nindent 2 }}
+  annotations: {{ toJson .Values.service.annotations }}
+spec:
+  type: {{ .Values.service.type }}
+  selector:
+    {{- include "basalt.selector" . | nindent 4 }}
+  ports:
+    - name: http
+      port: {{ .Values.service.port }}
+      targetPort: http
