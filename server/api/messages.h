@@ -1,0 +1,23 @@
+/* messages.h: the parts that RPCs share, in a call's arena. Each gives NULL or false if the budget refuses. */
+#pragma once
+
+#include "proto/types.pb-c.h"
+#include "query/sample_filter.h"
+
+/* A repeated message field: `count` pointers to messages with their default values. */
+void *bs_messages_new(bs_arena *arena, const ProtobufCMessageDescriptor *type, size_t count);
+void *bs_message_new(bs_arena *arena, const ProtobufCMessageDescriptor *type);
+/* Borrows the names and values, each of which must have a NUL after it. */
+Types__V1__LabelPair **bs_message_labels(bs_arena *arena, bs_labels labels);
+/* The function names of a selector, which may be NULL. */
+bool bs_message_call_site(bs_arena *arena, const Types__V1__StackTraceSelector *selector, bs_strings *out);
+
+/* The fields of an RPC's route. `messages` starts the names of its two descriptors. */
+#define BS_RPC(rpc_path, handler, messages)                                                                            \
+    .method = "POST", .path = (rpc_path), .workers = BS_QUERY, .rpc = (handler),                                       \
+    .request = &messages##_request__descriptor, .response = &messages##_response__descriptor
+/* A method of QuerierService that reads any number of tenants. */
+#define BS_QUERIER_ROUTE(name, handler, messages)                                                                      \
+    {                                                                                                                  \
+        BS_RPC("/querier.v1.QuerierService/" name, handler, messages), .access = BS_READ, .many_tenants = true         \
+    }
