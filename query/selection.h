@@ -18,6 +18,13 @@ typedef struct {
     bs_sample_filter filter;
 } bs_selection;
 
+/* Held to what 64 bits can show. */
+static inline int64_t bs_millis_to_nanos(int64_t millis)
+{
+    int64_t nanos;
+    return __builtin_mul_overflow(millis, BS_MILLISECOND, &nanos) ? (millis < 0 ? INT64_MIN : INT64_MAX) : nanos;
+}
+
 /* Each sets the metric, the labels and the filter's threads, and leaves the rest of *selection as it is.
  * The result lives in the arena. A mistake is BS_INVALID. */
 bs_code bs_selection_parse(bs_arena *arena, bs_slice metric, bs_slice selector, bs_selection *selection, bs_error *err);

@@ -4,8 +4,6 @@
 #include "query/selection.h"
 #include "server/call.h"
 
-/* Unix milliseconds as nanoseconds, held to what 64 bits can show. */
-int64_t bs_millis_to_nanos(int64_t millis);
 /* An RPC's `start` and `end`. Refuses a zero, and a start after the end. */
 bs_code bs_params_range(int64_t start, int64_t end, int64_t *from, int64_t *until, bs_error *err);
 /* An RPC's profile type, label selector and range, as a selection with no other filter. */
@@ -13,6 +11,8 @@ bs_code bs_params_rpc_selection(bs_call *call, const char *type, const char *sel
                                 bs_selection *out, bs_error *err);
 /* A repeated string field. False if the budget refuses. */
 bool bs_params_strings(bs_call *call, char *const *items, size_t count, bs_strings *out);
+/* 0 leaves *max_nodes as it is, and a negative number means the limit. */
+bs_code bs_params_max_nodes(int64_t asked, size_t *max_nodes, bs_error *err);
 
 /* Every value of a repeatable URL parameter, in order. False if the budget refuses. */
 bool bs_params_all(bs_call *call, const char *name, bs_strings *out);
@@ -24,3 +24,10 @@ bs_code bs_params_times(const bs_call *call, const char *prefix, int64_t *from, 
 /* `query`, `from` and `until` under the prefix, which may be "", and the repeatable `profileId`, `spanId`, `traceId`
  * and `callSite`, which take no prefix. */
 bs_code bs_params_selection(bs_call *call, const char *prefix, bs_selection *out, bs_error *err);
+
+/* A GET route that queries any number of tenants. */
+#define BS_QUERY_ROUTE(route_path, handler)                                                                            \
+    {                                                                                                                  \
+        .method = "GET", .path = (route_path), .access = BS_READ, .workers = BS_QUERY, .many_tenants = true,           \
+        .handle = (handler)                                                                                            \
+    }
