@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -17,6 +18,24 @@ enum { WAIT_STEP_MS = 2 };
 void bs_budget_init(bs_budget *budget, bs_budget *parent, size_t limit)
 {
     *budget = (bs_budget){.parent = parent, .limit = limit};
+}
+
+static pthread_mutex_t reclaiming = PTHREAD_MUTEX_INITIALIZER;
+
+void bs_budget_set_reclaimer(bs_budget *root, bs_reclaimer reclaim, void *context)
+{
+    pthread_mutex_lock(&reclaiming);
+    root->reclaim = reclaim;
+    root->reclaim_context = context;
+    pthread_mutex_unlock(&reclaiming);
+}
+
+static bool reclaim_from(bs_budget *budget, size_t wanted)
+{
+    pthread_mutex_lock(&reclaiming);
+    bool freed = budget->reclaim && budget->reclaim(budget->reclaim_context, wanted);
+    pthread_mutex_unlock(&reclaiming);
+    return freed;
 }
 
 /* Charges every level, or none. Returns the level that had no room. */
@@ -45,7 +64,7 @@ bool bs_budget_charge(bs_budget *budget, size_t size)
             budget->outgrown = true;
             return false;
         }
-        if (full->reclaim && full->reclaim(full->reclaim_context, size))
+        if (reclaim_from(full, size))
             continue;
         if (waited >= budget->patience_ms)
             return false;

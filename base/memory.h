@@ -10,6 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Frees about `wanted` bytes, and returns whether it freed any. It must not allocate. */
+typedef bool (*bs_reclaimer)(void *context, size_t wanted);
+
 typedef struct bs_budget bs_budget;
 struct bs_budget {
     bs_budget *parent;
@@ -17,12 +20,13 @@ struct bs_budget {
     unsigned patience_ms; /* how long a charge may wait for others to release memory; 0 on an event loop */
     atomic_size_t used;
     atomic_bool outgrown; /* a charge passed this budget's own limit, so waiting or retrying cannot help */
-    /* Root only: frees about `wanted` bytes, and returns whether it freed any. It must not allocate. */
-    bool (*reclaim)(void *context, size_t wanted);
+    bs_reclaimer reclaim;
     void *reclaim_context;
 };
 
 void bs_budget_init(bs_budget *budget, bs_budget *parent, size_t limit);
+/* Once this returns, the old reclaimer is not running and will not be called. */
+void bs_budget_set_reclaimer(bs_budget *root, bs_reclaimer reclaim, void *context);
 /* For memory that a library allocates. Prefer bs_alloc, which does both. */
 bool bs_budget_charge(bs_budget *budget, size_t size);
 void bs_budget_release(bs_budget *budget, size_t size);

@@ -55,7 +55,7 @@ typedef struct {
 } bs_context;
 
 /* One profile's part in one stream. Rows with equal times stay separate.
- * Storage sums a row's samples that have equal stacks and contexts, and drops those with no value at all. */
+ * Storage may sum a row's samples that have equal stacks and contexts, and drops those with no value at all. */
 typedef struct {
     uint32_t stream;
     /* Tells apart profiles with equal origin and time: 16 bits of a hash of the profile's bytes, or 0. */

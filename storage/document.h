@@ -4,6 +4,9 @@
 
 #include "storage/store.h"
 
+#define BS_DOCUMENT_FOLDER "documents/"
+#define BS_DOCUMENT_MAGIC "BASALTDO"
+
 /* `kind` is a fixed lower-case word. `name` is any text of 1 to 200 bytes; a longer one is BS_INVALID. */
 typedef struct {
     bs_slice tenant;

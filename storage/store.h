@@ -51,6 +51,9 @@ struct bs_store {
 };
 
 bs_code bs_store_put(bs_store *store, const char *key, bs_put_mode mode, bs_slice bytes, bs_error *err);
+/* Appends a byte range of an object that never changes to an upload, a piece at a time. */
+bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t size, bs_upload *to, bs_budget *budget,
+                      bs_error *err);
 /* Copies an object that never changes, a piece at a time. */
 bs_code bs_store_copy(bs_store *from, const char *from_key, uint64_t size, bs_store *to, const char *to_key,
                       bs_budget *budget, bs_error *err);

@@ -1,0 +1,122 @@
+#include "storage/format/index.h"
+
+#include "storage/format/postings.h"
+#include "storage/format/records.h"
+
+enum { LAYOUT, STREAMS, CHUNKS, POSTINGS, LANES };
+
+static void write_chunk(bs_buf *out, const bs_chunk_entry *chunk)
+{
+    bs_buf_varint(out, (uint64_t)chunk->min_time);
+    bs_buf_varint(out, (uint64_t)(chunk->max_time - chunk->min_time));
+    bs_buf_varint(out, chunk->row_count);
+    bs_buf_varint(out, chunk->sample_count);
+    bs_buf_varint(out, chunk->columns);
+    bs_extent_write(out, chunk->rows);
+    bs_extent_write(out, chunk->samples);
+}
+
+static bs_chunk_entry read_chunk(bs_reader *r)
+{
+    bs_chunk_entry chunk = {.min_time = bs_read_time(r)};
+    bool overflow = __builtin_add_overflow(chunk.min_time, bs_read_time(r), &chunk.max_time);
+    chunk.row_count = bs_read_below(r, BS_CHUNK_ROWS + 1);
+    chunk.sample_count = bs_read_below(r, UINT32_MAX);
+    chunk.columns = bs_read_varint(r);
+    chunk.rows = bs_extent_read(r);
+    chunk.samples = bs_extent_read(r);
+    if (overflow || chunk.row_count == 0)
+        bs_reader_fail(r);
+    return chunk;
+}
+
+void bs_index_encode(const bs_index *index, bs_packer *packer, bs_buf *section)
+{
+    bs_buf lanes[LANES];
+    bs_lanes_init(lanes, LANES, packer->budget);
+    bs_buf_varint(&lanes[LAYOUT], index->stack_count);
+    bs_buf_varint(&lanes[LAYOUT], index->max_depth);
+    bs_buf_varint(&lanes[LAYOUT], index->name_count);
+    bs_extent_write(&lanes[LAYOUT], index->symbols);
+    bs_buf_varint(&lanes[LAYOUT], index->stack_page_count);
+    for (uint32_t i = 0; i < index->stack_page_count; i++)
+        bs_extent_write(&lanes[LAYOUT], index->stack_pages[i]);
+
+    bs_buf_varint(&lanes[STREAMS], index->stream_count);
+    for (uint32_t i = 0; i < index->stream_count; i++) {
+        bs_stream_write(&lanes[STREAMS], &index->streams[i].stream);
+        bs_buf_varint(&lanes[STREAMS], index->streams[i].chunk_count);
+    }
+    bs_buf_varint(&lanes[CHUNKS], index->chunk_count);
+    for (uint32_t i = 0; i < index->chunk_count; i++)
+        write_chunk(&lanes[CHUNKS], &index->chunks[i]);
+    bs_postings_write(index, &lanes[POSTINGS]);
+    bs_lanes_write(packer, lanes, LANES, section);
+    bs_lanes_free(lanes, LANES);
+}
+
+static bool read_layout(bs_reader *r, bs_arena *arena, bs_index *index)
+{
+    index->stack_count = bs_read_below(r, UINT32_MAX);
+    index->max_depth = bs_read_below(r, INT32_MAX);
+    index->name_count = bs_read_below(r, UINT32_MAX);
+    index->symbols = bs_extent_read(r);
+    index->stack_page_count = bs_read_count(r);
+    bs_extent *pages = bs_arena_array(arena, bs_extent, index->stack_page_count);
+    for (uint32_t i = 0; pages && i < index->stack_page_count; i++)
+        pages[i] = bs_extent_read(r);
+    return (index->stack_pages = pages) != NULL;
+}
+
+static bool read_chunks(bs_reader *r, bs_arena *arena, bs_index *index)
+{
+    index->chunk_count = bs_read_count(r);
+    bs_chunk_entry *chunks = bs_arena_array(arena, bs_chunk_entry, index->chunk_count);
+    for (uint32_t i = 0; chunks && i < index->chunk_count; i++)
+        chunks[i] = read_chunk(r);
+    return (index->chunks = chunks) != NULL;
+}
+
+static bool read_streams(bs_reader *r, bs_arena *arena, bs_index *index)
+{
+    index->stream_count = bs_read_count(r);
+    bs_stream_entry *streams = bs_arena_array(arena, bs_stream_entry, index->stream_count);
+    for (uint32_t i = 0, chunk = 0; streams && i < index->stream_count && !r->failed; i++) {
+        streams[i] = (bs_stream_entry){.first_chunk = chunk, .first_series = index->series_count};
+        if (!bs_stream_read(r, arena, &streams[i].stream))
+            return false;
+        chunk += streams[i].chunk_count = bs_read_below(r, (uint64_t)index->chunk_count - chunk + 1);
+        index->series_count += streams[i].stream.type_count;
+    }
+    return (index->streams = streams) != NULL;
+}
+
+bs_code bs_index_decode(bs_slice section, bs_arena *arena, bs_index *out, bs_error *err)
+{
+    *out = (bs_index){0};
+    bs_reader r = bs_reader_of(section), lanes[LANES];
+    if (bs_lanes_read(&r, arena, lanes, LANES, err) != BS_OK)
+        return bs_wrap(err, "index");
+    if (!read_layout(&lanes[LAYOUT], arena, out) || !read_chunks(&lanes[CHUNKS], arena, out) ||
+        !read_streams(&lanes[STREAMS], arena, out) || !bs_postings_read(&lanes[POSTINGS], arena, out))
+        return bs_no_memory(err);
+    return bs_lanes_done(lanes, LANES) ? BS_OK : bs_fail(err, BS_CORRUPT, "index: an entry is cut short or invalid");
+}
+
+const bs_stream_entry *bs_index_stream_of(const bs_index *index, uint32_t series)
+{
+    uint32_t low = 0, high = index->stream_count;
+    while (high - low > 1) {
+        uint32_t middle = low + (high - low) / 2;
+        if (index->streams[middle].first_series <= series)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &index->streams[low];
+}
+
+size_t bs_index_trie_size(const bs_index *index)
+{
+    return index->stack_count * sizeof(bs_trie_stack) + index->name_count * sizeof(uint16_t);
+}
