@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=$root/build/tools
 cores=$(nproc)
-PATH=$tools/python/bin:$tools/go/bin:$PATH:$tools/bin
+PATH=$tools/python/bin:$tools/go/bin:$tools/node/bin:$PATH:$tools/bin
 
 say() {
     printf '==> %s\n' "$*" >&2
