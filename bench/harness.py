@@ -1,0 +1,112 @@
+"""What the benchmarks share: workloads, the fleet tool, and a Basalt to aim it at."""
+
+import argparse
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = ROOT / "build/bench"
+FLEET = CACHE / "fleet"
+
+sys.path.insert(0, str(ROOT / "tests"))
+from support.server import Server  # noqa: E402
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--bin", type=Path, help="the Basalt to measure (default: build one)")
+    parser.add_argument("--memory-limit", default="512MiB", help="Basalt's budget (default: %(default)s)")
+    parser.add_argument("--populations", type=Path, default=ROOT / "bench/populations", help="profiles to imitate")
+    parser.add_argument("--repetitions", type=int, default=20, help="of each query (default: %(default)s)")
+    parser.add_argument("--out", type=Path, default=CACHE, help="folder for the results (default: build/bench)")
+    return parser
+
+
+def prepare(args: argparse.Namespace) -> None:
+    """Builds the fleet tool, and Basalt unless --bin names one."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    args.out.mkdir(parents=True, exist_ok=True)
+    subprocess.run([ROOT / "scripts/install", "go"], check=True)
+    path = f"{ROOT}/build/tools/go/bin:{os.environ['PATH']}"
+    subprocess.run(["go", "build", "-o", FLEET], cwd=ROOT / "bench/fleet", env=os.environ | {"PATH": path}, check=True)
+    if not args.bin:
+        subprocess.run([ROOT / "scripts/build"], stdout=sys.stderr, check=True)
+        args.bin = ROOT / "build/basalt"
+
+
+def progress(message: str) -> None:
+    print(f"==> {message}", file=sys.stderr, flush=True)
+
+
+def fleet(*arguments: object, check: bool = True) -> dict[str, Any]:
+    """Runs a fleet command and gives its report. With check=False an inexact answer is left to the caller."""
+    result = subprocess.run([FLEET, *map(str, arguments)], stdout=subprocess.PIPE, check=False)
+    if result.returncode and (check or not result.stdout):
+        sys.exit(f"fleet {arguments[0]} failed")
+    return json.loads(result.stdout)
+
+
+def workload(populations: Path, *options: object) -> Path:
+    """The request file that `fleet generate` makes from these options. It is made once and kept."""
+    key = hashlib.sha256(repr(options).encode())
+    for source in sorted([*populations.iterdir(), *(ROOT / "bench/fleet").iterdir()]):
+        key.update(source.read_bytes())
+    path = CACHE / f"load-{key.hexdigest()[:12]}.bin"
+    if not Path(f"{path}.json").exists():
+        progress(f"generating {' '.join(map(str, options))}")
+        fleet("generate", "--populations", populations, "--file", path, *options)
+    return path
+
+
+def manifest(load: Path) -> dict[str, Any]:
+    return json.loads(Path(f"{load}.json").read_text())
+
+
+@dataclass
+class Usage:
+    cpu_seconds: float
+    peak_rss_bytes: int
+
+
+def usage(pid: int) -> Usage:
+    """What a process has used since it started."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    peak_kib = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    return Usage(sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) << 10)
+
+
+def files_under(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def size_of(files: list[Path]) -> int:
+    return sum(path.stat().st_size for path in files)
+
+
+@contextmanager
+def basalt(args: argparse.Namespace) -> Iterator[Server]:
+    """An empty server, with its data on the same disk as the build."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        server = Server(args.bin.resolve(), Path(folder), "--memory-limit", args.memory_limit)
+        try:
+            yield server.start()
+        finally:
+            server.close()
+
+
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def figure(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,192 @@
+#!/usr/bin/env python3
+"""Checks that Basalt's cost stays flat as the fleet, the history and the connections grow.
+
+  services     10 times the services and pods
+  blocks       10 times the days, and so the blocks
+  connections  5,000 open connections
+  latency      acknowledgements at 200 uploads a second while the heaviest query loops
+  spans        a span ID on every sample (measured, not judged)
+  jfr          one JFR recording from many pods (measured, not judged)
+
+Prints tables and writes scale.json. Fails on a wrong answer, on growth by more than half, or on a p99 of 50 ms.
+"""
+
+import argparse
+import functools
+import json
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import harness
+from harness import figure, fleet, progress
+
+Figures = dict[str, float]
+
+END = "2026-01-15T11:20:00Z"  # on no hour, day or week boundary
+LATER = "2026-01-15T13:20:00Z"
+MOST_GROWTH = 1.5
+MOST_P99_MS = 50
+CPU = "Ingest CPU, ms an upload"
+QUERY = "One service-hour, ms"
+P99 = "Acknowledgement p99, ms"
+
+# Options for `fleet generate`. "fleet" is the base that services, connections and spans vary.
+SIZES = {
+    "tiny": {"fleet": "--preset tiny --scale 0.1", "services": 5, "days": 2, "seconds": 5, "pods": 10},
+    "small": {
+        "fleet": "--preset hour --scale 0.1 --interval 1m",
+        "services": 20,
+        "days": 14,
+        "seconds": 30,
+        "pods": 200,
+    },
+    "full": {"fleet": "--preset hour", "services": 20, "days": 14, "seconds": 60, "pods": 1000},
+}
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.size = SIZES[args.size]
+
+    def load(self, options: str) -> Path:
+        return harness.workload(self.args.populations, "--end", END, *options.split())
+
+    def run(self, options: str, connections: int = 0) -> Figures:
+        load = self.load(options)
+        counts = harness.manifest(load)["counts"]
+        with harness.basalt(self.args) as server:
+            target = ("--url", server.url, "--file", load, "--open", connections)
+            sent = fleet("send", *target, "--pid", server.process.pid, "--settle", "1s")
+            server.compact()
+            queried = fleet("query", *target, "--only", "service_1h", "--repetitions", self.args.repetitions)
+            peak = harness.usage(server.process.pid).peak_rss_bytes
+            server.stop()
+            files = harness.files_under(server.data_dir)
+            return {
+                "Uploads": counts["uploads"],
+                "Files": len(files),
+                CPU: sent["server"]["cpu_seconds"] / counts["uploads"] * 1000,
+                QUERY: queried["queries"]["service_1h"]["median_ms"],
+                "Disk, bytes a sample": harness.size_of(files) / counts["samples"],
+                "Peak resident memory, MiB": peak / (1 << 20),
+            }
+
+    @functools.cached_property
+    def base(self) -> Figures:
+        return self.run(self.size["fleet"])
+
+    def services(self) -> list[Figures]:
+        return [self.base, self.run(f"{self.size['fleet']} --services {10 * self.size['services']}")]
+
+    def blocks(self) -> list[Figures]:
+        options = "--preset week --services 3 --pods 1 --interval 15m --duration"
+        return [self.run(f"{options} {24 * self.size['days'] * factor}h") for factor in (1, 10)]
+
+    def connections(self) -> list[Figures]:
+        return [self.base, self.run(self.size["fleet"], connections=5000)]
+
+    def spans(self) -> list[Figures]:
+        return [self.base, self.run(f"{self.size['fleet']} --spans {self.args.spans}")]
+
+    def latency(self) -> list[Figures]:
+        """Uses profiles of full size. The later uploads lie outside the queried range, so answers stay checkable."""
+        stored = self.load("--preset tiny" if self.args.size == "tiny" else "--preset hour")
+        arriving = self.load(f"--preset hour --seed 2 --end {LATER} --duration {30 * self.size['seconds']}s")
+        with harness.basalt(self.args) as server:
+            fleet("send", "--url", server.url, "--file", stored)
+            server.compact()
+            command = [harness.FLEET, "query", "--url", server.url, "--file", stored, "--only", "all_services_whole"]
+            with subprocess.Popen([*command, "--repetitions", "1000000"], stdout=subprocess.DEVNULL) as queries:
+                try:
+                    sent = fleet("send", "--url", server.url, "--file", arriving, "--rate", 200, "--connections", 64)
+                    if queries.poll() is not None:
+                        sys.exit("the query loop failed")
+                finally:
+                    queries.terminate()
+        return [
+            {
+                "Uploads a second": sent["uploads_per_second"],
+                "p50, ms": sent["latency_ms"]["p50"],
+                P99: sent["latency_ms"]["p99"],
+            }
+        ]
+
+    def jfr(self) -> list[Figures]:
+        """Every pod sends the same recording, so the disk figure is that of rows and columns, not of symbols."""
+        recording, pods = self.args.jfr.read_bytes(), self.size["pods"]
+        with harness.basalt(self.args) as server:
+            client = server.client
+            with ThreadPoolExecutor(4) as pool:
+                list(
+                    pool.map(lambda pod: client.ingest(f"jvm{{pod={pod}}}", recording, format="jfr").ok(), range(pods))
+                )
+            cpu_seconds = harness.usage(server.process.pid).cpu_seconds
+            server.compact()
+            one_pod, times = client.total(selector='{pod="0"}'), []
+            for _ in range(self.args.repetitions):
+                began = time.perf_counter()
+                total = client.total()
+                times.append((time.perf_counter() - began) * 1000)
+                if total != pods * one_pod or not total:
+                    sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
+            figures = {
+                "Uploads": pods,
+                "Upload, KiB": len(recording) / 1024,
+                "Metrics": len(client.profile_types()),
+                "Threads": len(client.label_values("__thread__")),
+                CPU: cpu_seconds / pods * 1000,
+                "CPU flame graph of all pods in JSON, ms": statistics.median(times),
+            }
+            server.stop()
+            return [
+                figures | {"Disk, KiB an upload": harness.size_of(harness.files_under(server.data_dir)) / pods / 1024}
+            ]
+
+
+def report(name: str, runs: list[Figures]) -> bool:
+    """Prints one check, and says whether it is within its bounds."""
+    rows, within = [], True
+    for measure in runs[0]:
+        row = [measure, *(figure(run[measure]) for run in runs)]
+        over = measure == P99 and runs[0][P99] >= MOST_P99_MS
+        if len(runs) == 2:
+            growth = runs[1][measure] / runs[0][measure]
+            over = name != "spans" and measure in (CPU, QUERY) and growth > MOST_GROWTH
+            row.append(f"{growth:.2f}x")
+        row[-1] += " OVER" * over
+        within &= not over
+        rows.append(row)
+    print(
+        harness.markdown_table([name, "Base", "Grown", "Growth"] if len(runs) == 2 else [name, "Value"], rows),
+        "\n",
+        flush=True,
+    )
+    return within
+
+
+def main() -> int:
+    checks = ["services", "blocks", "connections", "latency", "spans", "jfr"]
+    parser = harness.argument_parser(__doc__)
+    parser.add_argument("size", choices=SIZES)
+    parser.add_argument("--only", action="append", choices=checks, help="run this check; may be repeated")
+    parser.add_argument("--spans", type=int, default=100, help="distinct span IDs an upload (default: %(default)s)")
+    parser.add_argument("--jfr", type=Path, default=harness.ROOT / "tests/fixtures/jfr/jdk.jfr.gz", help="a recording")
+    args = parser.parse_args()
+    harness.prepare(args)
+
+    bench, results, within = Bench(args), {}, True
+    for name in args.only or checks:
+        progress(name)
+        results[name] = getattr(bench, name)()
+        within &= report(name, results[name])
+    (args.out / "scale.json").write_text(json.dumps(results, indent=2) + "\n")
+    return 0 if within else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
