@@ -1,0 +1,108 @@
+/* converter.h: what the parts that turn one chunk into one batch share.
+ *
+ * Failures stick, in the chunk or in the builder, so the parts report none: loops end when bs_jfr_next does. */
+#pragma once
+
+#include "ingest/builder.h"
+#include "ingest/jfr/format/chunk.h"
+#include "ingest/jfr/format/value.h"
+#include "ingest/jfr/labels.h"
+
+/* What a chunk inherits from those before it: async-profiler describes itself only in its first. */
+typedef struct {
+    bs_slice event;      /* async-profiler's setting of that name */
+    int64_t wall_period; /* 0 unless set */
+    bool has_pid, has_start;
+    int64_t pid, start_ms; /* of the JVM */
+} bs_jfr_inherited;
+
+/* What a constant has been turned into. Each is 0 until then. */
+typedef struct {
+    uint32_t stack;  /* a stack trace: its stack */
+    uint32_t symbol; /* a method: 2 + its string, or 1 if it does not resolve */
+    uint32_t text;   /* a class or a thread: 1 + an index in `texts` */
+    uint32_t thread; /* a thread: 1 + the context that holds it alone */
+} bs_jfr_memo;
+
+typedef struct {
+    const bs_upload *upload;
+    bs_labels labels; /* of every series */
+    const bs_jfr_labels *contexts;
+    bs_jfr_inherited *inherited;
+    bs_jfr_chunk *chunk;
+    bs_builder *builder;
+
+    bs_jfr_memo *memos; /* for each constant */
+    BS_VEC(bs_slice) texts;
+    BS_VEC(uint32_t) frames; /* scratch */
+    bs_buf text, symbol;     /* scratch */
+    bs_map frame_numbers;    /* a method's constant and a line, to the frame */
+
+    /* The chunk's collections by gcId, as indexes in `collections`. */
+    bs_map collection_ids;
+    BS_VEC(struct bs_jfr_collection) collections;
+} bs_jfr_converter;
+
+typedef struct bs_jfr_collection {
+    bs_label labels[2]; /* gc_name and gc_cause */
+    uint32_t stack;     /* the same, as two frames */
+} bs_jfr_collection;
+
+/* converter.c */
+
+/* Both take a converter whose first six fields are set. */
+bool bs_jfr_converter_init(bs_jfr_converter *c);
+void bs_jfr_converter_free(bs_jfr_converter *c);
+
+static inline bool bs_jfr_next(bs_jfr_converter *c, const bs_jfr_type *type, bs_jfr_record *event)
+{
+    return !bs_builder_failed(c->builder) && bs_jfr_next_event(c->chunk, type, event);
+}
+
+/* Whether `type` has events and is `name`, which stands for jdk.`name` unless it holds a dot. */
+bool bs_jfr_is(const bs_jfr_type *type, const char *name);
+/* The next type after `after` (NULL at first) for which bs_jfr_is holds, or NULL. */
+const bs_jfr_type *bs_jfr_find(const bs_jfr_chunk *chunk, const char *name, const bs_jfr_type *after);
+#define BS_JFR_EACH_TYPE(type, chunk, name)                                                                            \
+    for (const bs_jfr_type *type = bs_jfr_find(chunk, name, NULL); (type); (type) = bs_jfr_find(chunk, name, type))
+/* The type's name without "jdk.". */
+bs_slice bs_jfr_kind_of(const bs_jfr_type *type);
+/* bs_map_put that fails the chunk if the budget refuses. */
+void bs_jfr_remember(bs_jfr_converter *c, bs_map *map, uint64_t key, uint32_t value);
+/* A copy in the chunk's arena. */
+bs_slice bs_jfr_keep(bs_jfr_converter *c, bs_slice text);
+
+/* Appends a number in decimal, a class or a method as frames name it, and "unknown" for null or empty. */
+void bs_jfr_describe(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out);
+/* `prefix` and then the description. Valid until the next call. */
+bs_slice bs_jfr_description(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);
+/* `stack` with a new leaf of this name. */
+uint32_t bs_jfr_push(bs_jfr_converter *c, uint32_t stack, bs_slice name);
+/* A stack trace's stack, which is [no stack] if it has no frame. */
+uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace);
+/* The field that holds the thread to which an event belongs. */
+int bs_jfr_thread_field(const bs_jfr_type *type);
+/* Empty if it has no name. */
+bs_slice bs_jfr_thread_name(bs_jfr_converter *c, bs_jfr_value thread);
+/* The context that holds just the thread's name. */
+uint32_t bs_jfr_thread_context(bs_jfr_converter *c, bs_jfr_value thread);
+
+/* profile.c */
+
+/* Updates `inherited`, and returns the period of ExecutionSample in nanoseconds. It needs no builder. */
+int64_t bs_jfr_read_settings(bs_jfr_converter *c);
+/* Fails only when the chunk has too many samples. */
+bs_code bs_jfr_add_profiles(bs_jfr_converter *c, int64_t period, bs_error *err);
+
+/* runtime.c, collections.c and facts.c */
+
+void bs_jfr_add_runtime(bs_jfr_converter *c);
+/* Fills `collections`, and adds the metrics of nested GC phases. */
+void bs_jfr_add_collections(bs_jfr_converter *c);
+/* One whose name and cause are "unknown" if the chunk lacks it. */
+const bs_jfr_collection *bs_jfr_collection_of(const bs_jfr_converter *c, int64_t gc_id);
+/* Adds the facts and the count of each type's events, and updates `inherited`. */
+void bs_jfr_add_facts(bs_jfr_converter *c);
+/* The stream of a runtime metric. */
+uint32_t bs_jfr_runtime_stream(bs_jfr_converter *c, const char *name, const bs_value_type *types, uint32_t type_count,
+                               bs_labels labels, bool keep_zeros);

@@ -1,0 +1,283 @@
+#include "ingest/jfr/format/chunk.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ingest/jfr/format/value.h"
+
+/* The header's fields, all big-endian. */
+enum {
+    AT_MAJOR = 4,
+    AT_MINOR = 6,
+    AT_SIZE = 8,
+    AT_CHECKPOINT = 16,
+    AT_METADATA = 24,
+    AT_START = 32,
+    AT_START_TICKS = 48,
+    AT_TICK_RATE = 56,
+    AT_STATE = 64,
+    AT_FLAGS = 66,
+    HEADER_SIZE = 68,
+};
+enum { STATE_FINISHED = 0, STATE_REWRITING = 255, FLAG_COMPRESSED = 1 };
+enum { METADATA_ID = 0, CHECKPOINT_ID = 1 };
+/* Real chunks spend a few steps for each byte. */
+enum { WORK_PER_BYTE = 64, WORK_ALLOWANCE = 16 << 20 };
+
+static const bs_slice magic = BS_SLICE_INIT("FLR\0");
+
+bool bs_jfr_fail(bs_jfr_chunk *chunk, const uint8_t *at, const char *fmt, ...)
+{
+    if (chunk->failed)
+        return false;
+    char reason[sizeof chunk->error.message];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(reason, sizeof reason, fmt, args);
+    va_end(args);
+    chunk->failed = true;
+    bs_fail(&chunk->error, BS_MALFORMED, "JFR chunk %u, offset %zu: %s", chunk->number,
+            chunk->position + (size_t)(at - chunk->bytes.data), reason);
+    return false;
+}
+
+bool bs_jfr_no_memory(bs_jfr_chunk *chunk)
+{
+    if (!chunk->failed)
+        bs_no_memory(&chunk->error);
+    chunk->failed = true;
+    return false;
+}
+
+bool bs_jfr_spend(bs_jfr_chunk *chunk, size_t steps)
+{
+    chunk->work += steps;
+    if (chunk->work > WORK_ALLOWANCE + WORK_PER_BYTE * (uint64_t)chunk->bytes.size)
+        bs_jfr_fail(chunk, chunk->bytes.data, "its events expand to over %d times its size", WORK_PER_BYTE);
+    return !chunk->failed;
+}
+
+static uint64_t header_field(const bs_jfr_chunk *chunk, size_t at, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | chunk->bytes.data[at + i];
+    return value;
+}
+
+static bool check_version(bs_jfr_chunk *chunk)
+{
+    const uint8_t *header = chunk->bytes.data;
+    if (!bs_slice_starts_with(chunk->bytes, magic))
+        return bs_jfr_fail(chunk, header, "the bytes do not start with JFR's magic number, FLR");
+    if (chunk->bytes.size < HEADER_SIZE)
+        return bs_jfr_fail(chunk, header + chunk->bytes.size, "the file ends inside the header");
+    unsigned major = (unsigned)header_field(chunk, AT_MAJOR, 2), minor = (unsigned)header_field(chunk, AT_MINOR, 2);
+    if (major == 2)
+        return true;
+    const char *writer = major == 0 ? " (Oracle JDK 7 or 8)" : major == 1 ? " (JDK 9 or 10)" : "";
+    return bs_jfr_fail(chunk, header + AT_MAJOR,
+                       "format version %u.%u%s is not supported; record with OpenJDK 8u or 11+", major, minor, writer);
+}
+
+/* Until its first flush, and while its header is being rewritten, nothing in a chunk can be trusted. */
+static bool is_flushed(const bs_jfr_chunk *chunk)
+{
+    return chunk->bytes.data[AT_STATE] != STATE_REWRITING && header_field(chunk, AT_CHECKPOINT, 8) != 0 &&
+           header_field(chunk, AT_METADATA, 8) != 0;
+}
+
+/* Whether another chunk starts where this one says that it ends. */
+static bool has_successor(const bs_jfr_chunk *chunk)
+{
+    uint64_t size = header_field(chunk, AT_SIZE, 8);
+    return size >= HEADER_SIZE && size < chunk->bytes.size &&
+           bs_slice_starts_with(bs_slice_sub(chunk->bytes, size, chunk->bytes.size), magic);
+}
+
+/* Cuts the chunk's bytes to its size. */
+static bool read_header(bs_jfr_chunk *chunk)
+{
+    const uint8_t *header = chunk->bytes.data;
+    uint64_t size = header_field(chunk, AT_SIZE, 8);
+    if (size < HEADER_SIZE || size > UINT32_MAX)
+        return bs_jfr_fail(chunk, header + AT_SIZE, "a size of %" PRIu64 " bytes is not between 68 and 4 GiB", size);
+    if (size > chunk->bytes.size)
+        return bs_jfr_fail(chunk, header + AT_SIZE, "it has %" PRIu64 " bytes, but the file ends after %zu of them",
+                           size, chunk->bytes.size);
+    chunk->bytes.size = size;
+    chunk->start = (int64_t)header_field(chunk, AT_START, 8);
+    chunk->start_ticks = (int64_t)header_field(chunk, AT_START_TICKS, 8);
+    chunk->ticks_per_second = (int64_t)header_field(chunk, AT_TICK_RATE, 8);
+    if (chunk->ticks_per_second <= 0)
+        return bs_jfr_fail(chunk, header + AT_TICK_RATE, "the tick rate, %" PRId64 ", is not positive",
+                           chunk->ticks_per_second);
+    if (!(header_field(chunk, AT_FLAGS, 2) & FLAG_COMPRESSED))
+        return bs_jfr_fail(chunk, header + AT_FLAGS, "uncompressed integers are not supported");
+    return true;
+}
+
+/* Opens the record at `offset`, which the bytes at `source` named. It must end by `limit`. */
+static bool follow(bs_jfr_chunk *chunk, const uint8_t *source, uint64_t offset, size_t limit, uint64_t id,
+                   bs_reader *body)
+{
+    const char *what = id == METADATA_ID ? "metadata" : "checkpoint";
+    if (offset < HEADER_SIZE || offset >= limit)
+        return bs_jfr_fail(chunk, source, "the %s offset %" PRId64 " is outside the chunk", what, (int64_t)offset);
+    uint64_t found;
+    if (!bs_jfr_open_record(chunk, offset, limit, body, &found))
+        return false;
+    return found == id ||
+           bs_jfr_fail(chunk, chunk->bytes.data + offset, "the %s record has type %" PRIu64, what, found);
+}
+
+static bool read_pool(bs_jfr_chunk *chunk, bs_reader *r)
+{
+    const uint8_t *start = r->next;
+    uint64_t id = bs_jfr_varint(r);
+    uint32_t count = bs_jfr_count(r);
+    if (r->failed)
+        return bs_jfr_fail(chunk, start, "a constant pool runs past the end of its checkpoint");
+    bs_jfr_type *type = bs_jfr_type_of(chunk, id);
+    if (!type)
+        return bs_jfr_fail(chunk, start, "a constant pool has the undeclared type %" PRIu64, id);
+    for (uint32_t i = 0; i < count; i++) {
+        start = r->next;
+        uint64_t key = bs_jfr_varint(r);
+        uint32_t offset = (uint32_t)(r->next - chunk->bytes.data);
+        if (!bs_jfr_skip(chunk, r, &(bs_jfr_field){.type = type}))
+            return bs_jfr_fail(chunk, start, "a constant of type %.*s runs past the end of its checkpoint",
+                               BS_BRIEF(type->name));
+        if (!bs_map_put(&type->pool, key, (uint32_t)chunk->constants.count) ||
+            !bs_vec_push(chunk->arena.budget, &chunk->constants, offset))
+            return bs_jfr_no_memory(chunk);
+    }
+    return true;
+}
+
+static bool read_checkpoints(bs_jfr_chunk *chunk)
+{
+    const uint8_t *source = chunk->bytes.data + AT_CHECKPOINT;
+    uint64_t offset = header_field(chunk, AT_CHECKPOINT, 8);
+    /* Each must end before the later one starts, so no byte is read twice. */
+    for (size_t limit = chunk->bytes.size;;) {
+        bs_reader r = {0};
+        if (!follow(chunk, source, offset, limit, CHECKPOINT_ID, &r))
+            return false;
+        bs_jfr_skip_varints(&r, 2); /* start and duration */
+        source = r.next;
+        int64_t delta = (int64_t)bs_jfr_varint(&r);
+        bs_read_byte(&r); /* kind */
+        uint32_t pool_count = bs_jfr_count(&r);
+        if (r.failed)
+            return bs_jfr_fail(chunk, chunk->bytes.data + offset, "a checkpoint runs past the end of its record");
+        if (delta > 0)
+            return bs_jfr_fail(chunk, source, "a checkpoint points forwards, by a delta of %" PRId64, delta);
+        for (uint32_t i = 0; i < pool_count; i++)
+            if (!read_pool(chunk, &r))
+                return false;
+        if (delta == 0)
+            return true;
+        limit = offset;
+        offset += (uint64_t)delta;
+    }
+}
+
+/* Counts each type's events, and notes where they are if it has room for that. */
+static bool walk_events(bs_jfr_chunk *chunk)
+{
+    for (size_t offset = HEADER_SIZE; offset < chunk->bytes.size;) {
+        bs_reader body;
+        uint64_t id;
+        if (!bs_jfr_open_record(chunk, offset, chunk->bytes.size, &body, &id))
+            return false;
+        bs_jfr_type *type = id > CHECKPOINT_ID ? bs_jfr_type_of(chunk, id) : NULL;
+        if (type && type->events)
+            type->events[type->event_count] = (uint32_t)offset;
+        if (type)
+            type->event_count++;
+        offset = (size_t)(body.end - chunk->bytes.data);
+    }
+    return true;
+}
+
+static bool index_events(bs_jfr_chunk *chunk)
+{
+    if (!walk_events(chunk))
+        return false;
+    for (size_t i = 0; i < chunk->types.count; i++) {
+        bs_jfr_type *type = &chunk->types.items[i];
+        if (type->event_count && !(type->events = bs_arena_array(&chunk->arena, uint32_t, type->event_count)))
+            return bs_jfr_no_memory(chunk);
+        type->event_count = 0;
+    }
+    return walk_events(chunk);
+}
+
+bool bs_jfr_next_chunk(bs_jfr_file *file, bs_budget *budget, bs_jfr_chunk *chunk)
+{
+    *chunk = (bs_jfr_chunk){
+        .bytes = bs_slice_sub(file->bytes.data ? file->bytes : BS_S(""), file->position, file->bytes.size),
+        .position = file->position,
+        .number = file->chunk_count + 1,
+        .type_ids = {.budget = budget},
+        .arena = {.budget = budget},
+    };
+    /* What follows an unfinished chunk is the part of it that was written after its last flush. */
+    if (file->unfinished ? !bs_slice_starts_with(chunk->bytes, magic) : file->chunk_count && !chunk->bytes.size)
+        return false;
+    if (!check_version(chunk))
+        return false;
+    if (!is_flushed(chunk)) {
+        file->dropped = file->chunk_count && !has_successor(chunk);
+        return !file->dropped && bs_jfr_fail(chunk, chunk->bytes.data,
+                                             "it was never flushed; stop or dump the recording before sending it");
+    }
+    bs_reader metadata;
+    if (!read_header(chunk) ||
+        !follow(chunk, chunk->bytes.data + AT_METADATA, header_field(chunk, AT_METADATA, 8), chunk->bytes.size,
+                METADATA_ID, &metadata) ||
+        !bs_jfr_read_metadata(chunk, &metadata) || !read_checkpoints(chunk) || !index_events(chunk))
+        return false;
+    file->position += chunk->bytes.size;
+    file->chunk_count++;
+    file->unfinished = chunk->bytes.data[AT_STATE] != STATE_FINISHED;
+    return true;
+}
+
+void bs_jfr_close_chunk(bs_jfr_chunk *chunk)
+{
+    for (size_t i = 0; i < chunk->types.count; i++)
+        bs_map_free(&chunk->types.items[i].pool);
+    bs_free(chunk->types.items);
+    bs_free(chunk->constants.items);
+    bs_map_free(&chunk->type_ids);
+    bs_arena_free(&chunk->arena);
+}
+
+__extension__ typedef __int128 wide;
+
+static int64_t saturate(wide value)
+{
+    return value > INT64_MAX ? INT64_MAX : value < -INT64_MAX ? -INT64_MAX : (int64_t)value;
+}
+
+static wide scale(const bs_jfr_chunk *chunk, wide ticks)
+{
+    enum { NS_PER_SECOND = 1000000000 };
+    if (chunk->ticks_per_second == NS_PER_SECOND)
+        return ticks;
+    wide product = ticks * NS_PER_SECOND;
+    return (product < 0 ? product - (chunk->ticks_per_second - 1) : product) / chunk->ticks_per_second;
+}
+
+int64_t bs_jfr_ticks_to_ns(const bs_jfr_chunk *chunk, int64_t ticks)
+{
+    return saturate(scale(chunk, ticks));
+}
+
+int64_t bs_jfr_time(const bs_jfr_chunk *chunk, int64_t ticks)
+{
+    return saturate(chunk->start + scale(chunk, (wide)ticks - chunk->start_ticks));
+}

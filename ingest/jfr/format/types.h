@@ -1,0 +1,92 @@
+/* types.h: the types that a JFR chunk declares, and the chunk that holds them.
+ *
+ *     header | record | record | ...          record = size, type ID, body
+ *
+ * One record is the metadata, which declares every type. Checkpoint records, chained from last to first, hold the
+ * constant pools. All others are events. A chunk stands alone: its IDs and keys mean nothing in the next one.
+ *
+ * This folder knows the format, and nothing of metrics. A chunk is for one thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/reader.h"
+
+/* For inline types, metadata elements and references from one constant to another. */
+enum { BS_JFR_MAX_NESTING = 32 };
+
+typedef enum {
+    BS_JFR_STRUCT,
+    BS_JFR_STRING,
+    BS_JFR_FLOAT,
+    BS_JFR_DOUBLE,
+    BS_JFR_BOOLEAN,
+    BS_JFR_BYTE,
+    /* The rest are varints. */
+    BS_JFR_CHAR,
+    BS_JFR_SHORT,
+    BS_JFR_INT,
+    BS_JFR_LONG,
+} bs_jfr_kind;
+
+typedef struct bs_jfr_type bs_jfr_type;
+
+typedef struct {
+    bs_slice name;
+    const bs_jfr_type *type;
+    bool pooled;  /* each value is a key into the type's pool */
+    bool array;   /* a count, then that many values */
+    bool varint;  /* the whole field is one varint */
+    int64_t unit; /* of a time span, in nanoseconds; 0 for ticks */
+} bs_jfr_field;
+
+struct bs_jfr_type {
+    uint64_t id;
+    bs_slice name;
+    bs_jfr_kind kind;
+    bool simple; /* it stands for its only field */
+    bool flat;   /* a struct whose fields are all varints */
+    /* Fields that take no bytes are left out, so that each step over a value consumes input. */
+    bs_jfr_field *fields;
+    uint32_t field_count;
+    bs_map pool;      /* key to the number of a constant */
+    uint32_t *events; /* where the records of this type start, in file order */
+    uint32_t event_count;
+};
+
+typedef struct {
+    bs_slice bytes;  /* header included; under 4 GiB */
+    size_t position; /* in the file */
+    unsigned number; /* from 1 */
+    int64_t start;   /* Unix nanoseconds */
+    int64_t start_ticks, ticks_per_second;
+
+    BS_VEC(bs_jfr_type) types;
+    bs_map type_ids;
+    const bs_jfr_type *string_type; /* or NULL */
+    BS_VEC(uint32_t) constants;     /* where each starts */
+
+    bs_arena arena; /* freed with the chunk */
+    uint64_t work;  /* see bs_jfr_spend */
+    /* The first failure sticks: from then on values are null and there are no more records. */
+    bool failed;
+    bs_error error;
+} bs_jfr_chunk;
+
+/* Marks the chunk as damaged at `at`, which points into its bytes. Returns false. */
+__attribute__((format(printf, 3, 4))) bool bs_jfr_fail(bs_jfr_chunk *chunk, const uint8_t *at, const char *fmt, ...);
+/* Marks the chunk as failed for want of memory. Returns false. */
+bool bs_jfr_no_memory(bs_jfr_chunk *chunk);
+/* Accounts for steps that consume no new input, such as reading a constant again. Fails the chunk once they are
+ * out of all proportion to its size, so that a small file cannot take a long time. */
+bool bs_jfr_spend(bs_jfr_chunk *chunk, size_t steps);
+
+/* NULL if it is not declared. */
+static inline bs_jfr_type *bs_jfr_type_of(const bs_jfr_chunk *chunk, uint64_t id)
+{
+    uint32_t index = bs_map_get(&chunk->type_ids, id);
+    return index == BS_NONE ? NULL : &chunk->types.items[index];
+}
+
+/* Reads the body of the metadata record into the chunk's types. */
+bool bs_jfr_read_metadata(bs_jfr_chunk *chunk, bs_reader *r);

@@ -1,0 +1,253 @@
+#include "ingest/jfr/format/value.h"
+
+#include <inttypes.h>
+
+#include "ingest/jfr/format/chunk.h"
+#include "ingest/jfr/format/text.h"
+
+bool bs_jfr_open_record(bs_jfr_chunk *chunk, size_t offset, size_t limit, bs_reader *body, uint64_t *type_id)
+{
+    const uint8_t *start = chunk->bytes.data + offset;
+    *body = (bs_reader){start, chunk->bytes.data + limit, false};
+    uint64_t size = bs_jfr_varint(body);
+    *type_id = bs_jfr_varint(body);
+    if (body->failed || size > limit - offset)
+        return bs_jfr_fail(chunk, start, "a record of %" PRIu64 " bytes runs past the %zu that are left for it", size,
+                           limit - offset);
+    if (start + size < body->next)
+        return bs_jfr_fail(chunk, start, "a record's size of %" PRIu64 " bytes does not cover its own header", size);
+    body->end = start + size;
+    return true;
+}
+
+/* Steps over `count` values, unless they are structs that need a walk through their fields. */
+static bool skip_plain(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field, uint64_t count)
+{
+    const bs_jfr_type *type = field->type;
+    if (field->pooled || type->kind >= BS_JFR_CHAR)
+        bs_jfr_skip_varints(r, count);
+    else if (type->flat)
+        bs_jfr_skip_varints(r, count * type->field_count);
+    else if (type->kind == BS_JFR_STRUCT)
+        return false;
+    else if (type->kind == BS_JFR_STRING)
+        for (; count && !r->failed; count--)
+            bs_jfr_skip_string(chunk, r);
+    else
+        bs_read_bytes(r, count * (type->kind == BS_JFR_DOUBLE ? 8 : type->kind == BS_JFR_FLOAT ? 4 : 1));
+    return true;
+}
+
+bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
+{
+    struct {
+        const bs_jfr_type *type;
+        uint32_t next_field, values_left;
+    } open[BS_JFR_MAX_NESTING];
+    for (size_t depth = 0; !r->failed;) {
+        uint32_t count = field->array ? bs_jfr_count(r) : 1;
+        if (count && !skip_plain(chunk, r, field, count)) {
+            if (depth == BS_JFR_MAX_NESTING)
+                return bs_jfr_fail(chunk, r->next, "inline types nest more than %d deep", BS_JFR_MAX_NESTING);
+            open[depth].type = field->type;
+            open[depth].next_field = 0;
+            open[depth++].values_left = count;
+        }
+        while (depth && open[depth - 1].next_field == open[depth - 1].type->field_count) {
+            open[depth - 1].next_field = 0;
+            depth -= --open[depth - 1].values_left == 0;
+        }
+        if (depth == 0)
+            break;
+        field = &open[depth - 1].type->fields[open[depth - 1].next_field++];
+    }
+    return !r->failed;
+}
+
+int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name)
+{
+    for (uint32_t i = 0; i < type->field_count && i < BS_JFR_MAX_FIELDS; i++)
+        if (bs_slice_equal(type->fields[i].name, name))
+            return (int)i;
+    return BS_JFR_NO_FIELD;
+}
+
+static bool split(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type, bs_jfr_record *record)
+{
+    record->type = type;
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        uint64_t cell = (uint64_t)(r->next - chunk->bytes.data);
+        if (type->fields[i].varint)
+            cell = bs_jfr_varint(r);
+        else if (!bs_jfr_skip(chunk, r, &type->fields[i]))
+            return false;
+        if (i < BS_JFR_MAX_FIELDS)
+            record->cells[i] = cell;
+    }
+    return !r->failed;
+}
+
+bool bs_jfr_next_event(bs_jfr_chunk *chunk, const bs_jfr_type *type, bs_jfr_record *event)
+{
+    if (chunk->failed || event->count == type->event_count)
+        return false;
+    uint32_t offset = type->events[event->count++];
+    bs_reader body;
+    uint64_t id;
+    return bs_jfr_open_record(chunk, offset, chunk->bytes.size, &body, &id) &&
+           (split(chunk, &body, type, event) ||
+            bs_jfr_fail(chunk, chunk->bytes.data + offset, "a field of %.*s runs past the end of its record",
+                        BS_BRIEF(type->name)));
+}
+
+/* Every offset that reaches this has been stepped over once, so the value there is whole. */
+static bs_reader reader_at(const bs_jfr_chunk *chunk, uint64_t offset)
+{
+    return (bs_reader){chunk->bytes.data + offset, chunk->bytes.data + chunk->bytes.size, false};
+}
+
+static uint64_t cell_at(const bs_jfr_chunk *chunk, uint64_t offset, bool varint)
+{
+    bs_reader r = reader_at(chunk, offset);
+    return varint ? bs_jfr_varint(&r) : offset;
+}
+
+static bs_jfr_value resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint64_t cell)
+{
+    if (field->array)
+        return BS_JFR_NULL;
+    bs_jfr_value value = {field->type, cell, BS_NONE};
+    bool is_key = field->pooled;
+    for (int depth = 0; depth <= BS_JFR_MAX_NESTING; depth++) {
+        if (is_key) {
+            value.constant = bs_map_get(&value.type->pool, value.bits);
+            if (value.constant == BS_NONE)
+                return BS_JFR_NULL;
+            value.bits = cell_at(chunk, chunk->constants.items[value.constant], value.type->kind >= BS_JFR_CHAR);
+        }
+        if (value.type->simple) {
+            field = value.type->fields;
+            value.type = field->type;
+            value.bits = cell_at(chunk, value.bits, field->varint);
+            is_key = field->pooled;
+        } else if (value.type->kind == BS_JFR_STRING && chunk->bytes.data[value.bits] == BS_JFR_STRING_POOLED) {
+            value.type = chunk->string_type;
+            value.bits = cell_at(chunk, value.bits + 1, true);
+            is_key = true;
+        } else {
+            return value;
+        }
+    }
+    size_t offset = value.constant == BS_NONE ? 0 : chunk->constants.items[value.constant];
+    bs_jfr_fail(chunk, chunk->bytes.data + offset, "constants refer to each other more than %d deep",
+                BS_JFR_MAX_NESTING);
+    return BS_JFR_NULL;
+}
+
+bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
+{
+    return field == BS_JFR_NO_FIELD ? BS_JFR_NULL : resolve(chunk, &record->type->fields[field], record->cells[field]);
+}
+
+/* Leaves *r at the field. NULL if the value has none of that name. */
+static const bs_jfr_field *seek(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name, bs_reader *r)
+{
+    int index = value.type ? bs_jfr_field_index(value.type, name) : BS_JFR_NO_FIELD;
+    if (index == BS_JFR_NO_FIELD || chunk->failed)
+        return NULL;
+    *r = reader_at(chunk, value.bits);
+    for (int i = 0; i < index; i++)
+        bs_jfr_skip(chunk, r, &value.type->fields[i]);
+    return bs_jfr_spend(chunk, (size_t)(r->next - chunk->bytes.data) - value.bits) ? &value.type->fields[index] : NULL;
+}
+
+bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name)
+{
+    bs_reader r;
+    const bs_jfr_field *field = seek(chunk, value, name, &r);
+    if (!field)
+        return BS_JFR_NULL;
+    return resolve(chunk, field, cell_at(chunk, (uint64_t)(r.next - chunk->bytes.data), field->varint));
+}
+
+bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name)
+{
+    bs_jfr_array array = {0};
+    const bs_jfr_field *field = seek(chunk, value, name, &array.reader);
+    if (field && field->array && !field->pooled && field->type->field_count) {
+        array.type = field->type;
+        array.left = bs_jfr_count(&array.reader);
+    }
+    return array;
+}
+
+bool bs_jfr_next_element(bs_jfr_chunk *chunk, bs_jfr_array *array, bs_jfr_record *element)
+{
+    if (array->left == 0)
+        return false;
+    array->left--;
+    return split(chunk, &array->reader, array->type, element);
+}
+
+int64_t bs_jfr_integer(const bs_jfr_chunk *chunk, bs_jfr_value value)
+{
+    switch (value.type ? value.type->kind : BS_JFR_STRUCT) {
+    case BS_JFR_LONG:
+        return (int64_t)value.bits;
+    case BS_JFR_INT:
+        return (int32_t)value.bits;
+    case BS_JFR_SHORT:
+        return (int16_t)value.bits;
+    case BS_JFR_CHAR:
+        return (uint16_t)value.bits;
+    case BS_JFR_BYTE:
+        return (int8_t)chunk->bytes.data[value.bits];
+    case BS_JFR_BOOLEAN:
+        return chunk->bytes.data[value.bits] != 0;
+    default:
+        return 0;
+    }
+}
+
+double bs_jfr_real(const bs_jfr_chunk *chunk, bs_jfr_value value)
+{
+    union {
+        uint32_t u32;
+        uint64_t u64;
+        float f32;
+        double f64;
+    } number;
+    if (value.type && value.type->kind == BS_JFR_FLOAT) {
+        memcpy(&number.u32, chunk->bytes.data + value.bits, sizeof number.u32);
+        number.u32 = be32toh(number.u32);
+        return number.f32;
+    }
+    if (value.type && value.type->kind == BS_JFR_DOUBLE) {
+        memcpy(&number.u64, chunk->bytes.data + value.bits, sizeof number.u64);
+        number.u64 = be64toh(number.u64);
+        return number.f64;
+    }
+    return 0;
+}
+
+bs_slice bs_jfr_text(bs_jfr_chunk *chunk, bs_jfr_value value)
+{
+    if (!value.type || value.type->kind != BS_JFR_STRING || chunk->failed)
+        return BS_S("");
+    bs_reader r = reader_at(chunk, value.bits);
+    bs_slice text = bs_jfr_read_string(chunk, &r);
+    bs_jfr_spend(chunk, (size_t)(r.next - chunk->bytes.data) - value.bits);
+    return text;
+}
+
+int64_t bs_jfr_span(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
+{
+    if (field == BS_JFR_NO_FIELD)
+        return 0;
+    int64_t span = bs_jfr_get_integer(chunk, record, field), unit = record->type->fields[field].unit, ns;
+    if (unit == 0)
+        return bs_jfr_ticks_to_ns(chunk, span);
+    if (__builtin_mul_overflow(span, unit, &ns))
+        return span < 0 ? -INT64_MAX : INT64_MAX;
+    return ns;
+}

@@ -1,0 +1,79 @@
+/* value.h: reads a chunk's events and constants. Fields are bound by name, and constants are resolved on demand.
+ *
+ *     int duration = bs_jfr_field_index(type, "duration");
+ *     for (bs_jfr_record event = {0}; bs_jfr_next_event(chunk, type, &event);)
+ *         total += bs_jfr_span(chunk, &event, duration);
+ *
+ * An absent field, a missing key and a value of another kind all read as null, 0 or empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "ingest/jfr/format/types.h"
+#include "ingest/jfr/format/varint.h"
+
+/* Fields after these are checked and cannot be read. The JDK's widest event has about 20. */
+enum { BS_JFR_MAX_FIELDS = 48, BS_JFR_NO_FIELD = -1 };
+
+/* An event or an array element, split into fields. */
+typedef struct {
+    const bs_jfr_type *type;
+    uint32_t count;                    /* of events read so far */
+    uint64_t cells[BS_JFR_MAX_FIELDS]; /* a varint field's value, or where any other starts */
+} bs_jfr_record;
+
+typedef struct {
+    const bs_jfr_type *type; /* NULL for null */
+    uint64_t bits;           /* a varint's value, or where any other starts */
+    uint32_t constant;       /* the number of the constant that it is, or BS_NONE: a key for caches */
+} bs_jfr_value;
+
+#define BS_JFR_NULL ((bs_jfr_value){.constant = BS_NONE})
+
+/* The elements of an array of inline structs. */
+typedef struct {
+    const bs_jfr_type *type;
+    bs_reader reader;
+    uint32_t left;
+} bs_jfr_array;
+
+int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name);
+static inline int bs_jfr_field_index(const bs_jfr_type *type, const char *name)
+{
+    return bs_jfr_field_named(type, bs_slice_of(name));
+}
+
+/* Start with a record of zeros. False after the last event of the type, or on failure. */
+bool bs_jfr_next_event(bs_jfr_chunk *chunk, const bs_jfr_type *type, bs_jfr_record *event);
+/* Follows keys and simple types to the value itself. An array reads as null. */
+bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field);
+/* A field of a struct. Slower than bs_jfr_get: cache the result. */
+bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name);
+/* The array `name` of a struct. It is empty unless its elements are inline structs. */
+bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name);
+bool bs_jfr_next_element(bs_jfr_chunk *chunk, bs_jfr_array *array, bs_jfr_record *element);
+
+/* An integer or a boolean. */
+int64_t bs_jfr_integer(const bs_jfr_chunk *chunk, bs_jfr_value value);
+/* A float or a double. */
+double bs_jfr_real(const bs_jfr_chunk *chunk, bs_jfr_value value);
+/* A string as valid UTF-8, in the file's bytes or the chunk's arena. */
+bs_slice bs_jfr_text(bs_jfr_chunk *chunk, bs_jfr_value value);
+/* A time span in nanoseconds, by its declared unit. */
+int64_t bs_jfr_span(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field);
+
+static inline int64_t bs_jfr_get_integer(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
+{
+    return field == BS_JFR_NO_FIELD ? 0 : bs_jfr_integer(chunk, bs_jfr_get(chunk, record, field));
+}
+
+static inline bs_slice bs_jfr_get_text(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
+{
+    return bs_jfr_text(chunk, bs_jfr_get(chunk, record, field));
+}
+
+/* For this folder. */
+
+/* Reads the size and type of the record at `offset`, which must end by `limit`. */
+bool bs_jfr_open_record(bs_jfr_chunk *chunk, size_t offset, size_t limit, bs_reader *body, uint64_t *type_id);
+/* Steps over a field. False if the chunk failed, or if the reader did, which the caller must then report. */
+bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field);
