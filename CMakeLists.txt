@@ -34,7 +34,8 @@ include(web/web.cmake OPTIONAL)
 file(GLOB main_source CONFIGURE_DEPENDS cli/main.c)
 if(main_source)
   add_executable(basalt ${main_source})
-  target_link_libraries(basalt PRIVATE basalt_cli)
+  # Routes register themselves, so nothing else would pull their files into the program.
+  target_link_libraries(basalt PRIVATE $<TARGET_OBJECTS:basalt_server> basalt_cli)
   install(TARGETS basalt RUNTIME)
 endif()
 

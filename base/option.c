@@ -88,7 +88,7 @@ bs_code bs_option_set(const bs_option *option, const char *text, bs_error *err)
         *(const char **)option->value = text;
         return BS_OK;
     case BS_OPTION_LIST:
-        return bs_vec_push(NULL, (bs_strings *)option->value, text) ? BS_OK : bs_no_memory(err);
+        return bs_vec_push(NULL, (bs_option_list *)option->value, text) ? BS_OK : bs_no_memory(err);
     case BS_OPTION_NUMBER:
         if (!bs_parse_i64(given, &number) || number < 0)
             return bs_fail(err, BS_INVALID, "\"%.*s\" is not a whole number of 0 or more", BS_BRIEF(given));

@@ -5,13 +5,13 @@
 #include "base/error.h"
 
 /* Borrowed strings. Release `items` with bs_free. */
-typedef BS_VEC(const char *) bs_strings;
+typedef BS_VEC(const char *) bs_option_list;
 
 /* The comments give the type that `value` points to. */
 typedef enum {
     BS_OPTION_SWITCH,   /* bool */
     BS_OPTION_TEXT,     /* const char *, which borrows the text */
-    BS_OPTION_LIST,     /* bs_strings: each use adds one */
+    BS_OPTION_LIST,     /* bs_option_list: each use adds one */
     BS_OPTION_NUMBER,   /* uint64_t, at most INT64_MAX */
     BS_OPTION_SIZE,     /* uint64_t bytes, at most INT64_MAX: 4096, 64MiB, 1.5GB */
     BS_OPTION_DURATION, /* int64_t nanoseconds: 0, 500ms, 1h30m, 30d */

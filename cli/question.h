@@ -16,7 +16,7 @@ bool bs_typed_time_parse(const bs_flags *flags, const char *flag, const char *ty
 typedef struct {
     /* As typed. The query is `metric{selector}`, where either part may be missing and the metric may be short. */
     const char *query, *service, *from, *until;
-    bs_strings span_ids, trace_ids;
+    bs_option_list span_ids, trace_ids;
 
     bs_typed_time start, end; /* set by bs_question_check */
     /* Set by bs_question_resolve. */

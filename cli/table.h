@@ -2,8 +2,8 @@
  * Start with `{.columns = ..., .column_count = ...}`, and add cells row by row. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/printable.h"
 
 typedef struct {
     const char *title;
@@ -24,6 +24,3 @@ void bs_table_text(bs_table *table, bs_slice text);
 __attribute__((format(printf, 2, 3))) void bs_table_printf(bs_table *table, const char *fmt, ...);
 /* Prints the titles and the rows, and frees the cells. */
 bs_code bs_table_print(bs_table *table, bs_error *err);
-
-/* Appends the text with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal. */
-void bs_buf_printable(bs_buf *out, bs_slice text);

@@ -105,7 +105,7 @@ static bs_code send_files(bs_uploader *uploader, char **paths, size_t count, con
 
 typedef struct {
     const char *service, *time, *follow, *state;
-    bs_strings labels;
+    bs_option_list labels;
 } settings;
 
 /* A name has no quoting, so a comma or a brace would silently change the labels. */

@@ -22,8 +22,9 @@ typedef struct {
     bs_slice path;
     const bs_field *params, *headers; /* parameters are decoded; header names are lower case */
     size_t param_count, header_count;
-    bs_slice body; /* without its Content-Encoding and any gRPC framing */
-    bool json;     /* an RPC's message came as JSON */
+    bs_slice body;     /* without its Content-Encoding and any gRPC framing */
+    bool whole_server; /* the caller's token is not confined to one tenant */
+    bool json;         /* an RPC's message came as JSON */
 
     /* A plain route's reply. */
     int status;               /* 200 unless set; set beside a failure, it replaces the code's own status */
@@ -35,7 +36,7 @@ typedef struct {
 /* The first value, or an empty slice whose `data` is NULL. `name` is lower case for a header. */
 bs_slice bs_call_param(const bs_call *call, const char *name);
 bs_slice bs_call_header(const bs_call *call, const char *name);
-/* Adds a reply header. Both strings are static. */
+/* Adds a reply header. Both strings are copied. A value with a control character is left out. */
 void bs_call_add_header(bs_call *call, const char *name, const char *value);
 
 /* Writes the batches for the caller's tenant, at most once in a call. On BS_OK the reply that the handler goes on

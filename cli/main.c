@@ -1,0 +1,26 @@
+/* main.c: finds the command. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/slice.h"
+#include "cli/command.h"
+#include "version.h"
+
+static const bs_command commands[] = {
+    {"serve", bs_serve_command, "Run the server"},
+    {"upload", bs_upload_command, "Send profiles and recordings to a server"},
+    {"query", bs_query_command, "Print a flame graph"},
+    {"top", bs_top_command, "Print the functions that cost most"},
+    {"list", bs_list_command, "List the services, metrics and labels that a server has"},
+    {"admin", bs_admin_command, "Look after the data of a running or a stopped server"},
+};
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0)) {
+        puts("basalt " BASALT_VERSION);
+        return BS_EXIT_DONE;
+    }
+    return bs_command_dispatch("basalt", "Basalt stores continuous profiles and answers queries about them.", commands,
+                               BS_COUNT(commands), argc, argv);
+}

@@ -1,0 +1,331 @@
+/* admin.c: the routes behind `basalt admin`. Replies are JSON, with times in Unix milliseconds. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "model/timestamp.h"
+#include "server/api/reply.h"
+#include "server/app.h"
+#include "storage/admin.h"
+
+/* Empty for every tenant. */
+static bs_slice tenant_of(const bs_call *call)
+{
+    return call->app->multitenancy && call->query.tenant_count ? call->query.tenants[0] : (bs_slice){0};
+}
+
+static bs_code need_whole_server(const bs_call *call, bs_error *err)
+{
+    if (!call->whole_server)
+        return bs_fail(err, BS_DENIED, "this acts on every tenant, so it needs an admin token for the tenant \"*\"");
+    return BS_OK;
+}
+
+static bs_progress begin_progress(bs_call *call)
+{
+    bs_app_report_progress(call->app, "", 0, 0);
+    return (bs_progress){bs_app_report_progress, call->app, call->query.cancel};
+}
+
+/* Writes a comma unless an object or an array has just begun. */
+static void separate(bs_buf *out)
+{
+    if (out->size && out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
+        bs_buf_byte(out, ',');
+}
+
+static void put_text(bs_buf *out, const char *key, bs_slice value)
+{
+    separate(out);
+    bs_buf_printf(out, "\"%s\":", key);
+    bs_buf_json_string(out, value);
+}
+
+static void put_number(bs_buf *out, const char *key, uint64_t value)
+{
+    separate(out);
+    bs_buf_printf(out, "\"%s\":%" PRIu64, key, value);
+}
+
+static void put_time(bs_buf *out, const char *key, int64_t nanoseconds)
+{
+    put_number(out, key, (uint64_t)BS_MAX(nanoseconds / BS_MILLISECOND, 0));
+}
+
+static void begin_object(bs_buf *out)
+{
+    separate(out);
+    bs_buf_byte(out, '{');
+}
+
+static bs_code finish(bs_call *call, const char *closing, bs_error *err)
+{
+    bs_buf_text(&call->reply, closing);
+    return bs_reply_as(call, "application/json", err);
+}
+
+static bs_code handle_blocks(bs_call *call, bs_error *err)
+{
+    bs_block_summaries blocks = {0};
+    if (bs_db_blocks(call->query.db, tenant_of(call), call->arena, &blocks, err) != BS_OK)
+        return err->code;
+    bs_buf *out = &call->reply;
+    bs_buf_text(out, "{\"blocks\":[");
+    for (size_t i = 0; i < blocks.count; i++) {
+        const bs_block_summary *block = &blocks.items[i];
+        begin_object(out);
+        put_text(out, "id", bs_slice_of(block->id));
+        put_text(out, "tenant", block->tenant);
+        put_time(out, "minTime", block->min_time);
+        put_time(out, "maxTime", block->max_time);
+        put_number(out, "level", block->level);
+        put_number(out, "bytes", block->bytes);
+        put_number(out, "rows", block->rows);
+        put_number(out, "samples", block->samples);
+        put_text(out, "damage", block->damage);
+        bs_buf_byte(out, '}');
+    }
+    return finish(call, "]}", err);
+}
+
+static bs_code put_blocks(bs_call *call, const char *key, bs_error *err)
+{
+    bs_block_summaries blocks = {0};
+    if (bs_db_blocks(call->query.db, (bs_slice){0}, call->arena, &blocks, err) != BS_OK)
+        return err->code;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < blocks.count; i++)
+        bytes += blocks.items[i].bytes;
+    separate(&call->reply);
+    bs_buf_printf(&call->reply, "\"blocks%s\":%zu,\"bytes%s\":%" PRIu64, key, blocks.count, key, bytes);
+    return BS_OK;
+}
+
+static bs_code handle_compact(bs_call *call, bs_error *err)
+{
+    if (need_whole_server(call, err) != BS_OK)
+        return err->code;
+    bs_progress progress = begin_progress(call);
+    begin_object(&call->reply);
+    if (put_blocks(call, "Before", err) != BS_OK || bs_db_compact(call->query.db, &progress, err) != BS_OK ||
+        put_blocks(call, "After", err) != BS_OK)
+        return err->code;
+    return finish(call, "}", err);
+}
+
+static int order_activity(const void *a, const void *b)
+{
+    const bs_service_activity *left = a, *right = b;
+    int order = bs_slice_compare(left->tenant, right->tenant);
+    return order ? order : bs_slice_compare(left->service, right->service);
+}
+
+static void put_service(bs_buf *out, const bs_service_usage *stored, const bs_service_activity *activity)
+{
+    begin_object(out);
+    put_text(out, "tenant", stored->tenant);
+    put_text(out, "service", stored->service);
+    put_number(out, "bytes", stored->bytes);
+    put_number(out, "headBytes", stored->head_bytes);
+    put_number(out, "series", stored->series);
+    put_number(out, "samples", stored->samples);
+    put_time(out, "minTime", stored->min_time);
+    put_time(out, "maxTime", stored->max_time);
+    put_number(out, "activeSeries", activity->active_series);
+    put_number(out, "uploads", activity->uploads);
+    put_number(out, "refusals", activity->refusals);
+    put_time(out, "lastUpload", activity->last_upload);
+    put_text(out, "lastRefusal", activity->last_refusal);
+    put_text(out, "overflowLabel", activity->overflow_label);
+    bs_buf_text(out, ",\"widestLabels\":[");
+    for (size_t i = 0; i < BS_COUNT(stored->widest) && stored->widest[i].values; i++) {
+        begin_object(out);
+        put_text(out, "name", stored->widest[i].name);
+        put_number(out, "values", stored->widest[i].values);
+        bs_buf_byte(out, '}');
+    }
+    bs_buf_text(out, "]}");
+}
+
+/* What storage holds, largest first, and then the services that have only been refused. */
+static bs_code handle_usage(bs_call *call, bs_error *err)
+{
+    bs_slice tenant = tenant_of(call);
+    bs_usage usage = {0};
+    bs_service_activity *active;
+    size_t count;
+    if (bs_db_usage(call->query.db, tenant, call->arena, &usage, err) != BS_OK ||
+        bs_writer_usage(call->app->writer, call->arena, &active, &count, err) != BS_OK)
+        return err->code;
+    bool *shown = bs_arena_zero(call->arena, count + 1, sizeof *shown);
+    if (!shown)
+        return bs_no_memory(err);
+    if (count)
+        qsort(active, count, sizeof *active, order_activity);
+    bs_buf_text(&call->reply, "{\"services\":[");
+    for (size_t i = 0; i < usage.count; i++) {
+        const bs_service_activity key = {.tenant = usage.items[i].tenant, .service = usage.items[i].service};
+        const bs_service_activity *found = count ? bsearch(&key, active, count, sizeof key, order_activity) : NULL;
+        shown[found ? (size_t)(found - active) : count] = true;
+        put_service(&call->reply, &usage.items[i], found ? found : &key);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!shown[i] && active[i].refusals && (tenant.size == 0 || bs_slice_equal(tenant, active[i].tenant)))
+            put_service(&call->reply, &(bs_service_usage){.tenant = active[i].tenant, .service = active[i].service},
+                        &active[i]);
+    return finish(call, "]}", err);
+}
+
+static bs_code handle_verify(bs_call *call, bs_error *err)
+{
+    if (need_whole_server(call, err) != BS_OK)
+        return err->code;
+    bs_progress progress = begin_progress(call);
+    bs_verification result = {0};
+    if (bs_db_verify(call->query.db, &progress, call->arena, &result, err) != BS_OK)
+        return err->code;
+    bs_buf *out = &call->reply;
+    begin_object(out);
+    put_number(out, "files", result.files);
+    put_number(out, "bytes", result.bytes);
+    bs_buf_text(out, ",\"problems\":[");
+    for (size_t i = 0; i < result.problems.count; i++) {
+        separate(out);
+        bs_buf_json_string(out, result.problems.items[i]);
+    }
+    return finish(call, "]}", err);
+}
+
+/* An absent parameter leaves *time as it is. An empty one is a script's mistake, and must not widen a deletion. */
+static bs_code read_time(const bs_call *call, const char *name, int64_t *time, bs_error *err)
+{
+    bs_slice text = bs_call_param(call, name);
+    if (text.data && bs_slice_trim(text).size == 0)
+        return bs_fail(err, BS_INVALID, "%s is empty", name);
+    if (text.data && bs_timestamp_parse(text, bs_now(call->app->clock), time, err) != BS_OK)
+        return bs_wrap(err, "%s", name);
+    return BS_OK;
+}
+
+/* Only counts, unless confirm=true. */
+static bs_code handle_delete(bs_call *call, bs_error *err)
+{
+    if (call->query.tenant_count == 0)
+        return bs_fail(err, BS_INVALID, "a deletion needs a tenant: use --tenant, or X-Scope-OrgID");
+    bs_deletion deletion = {.tenant = call->query.tenants[0],
+                            .selector = bs_slice_trim(bs_call_param(call, "selector")),
+                            .until = INT64_MAX,
+                            .dry_run = !bs_slice_is(bs_call_param(call, "confirm"), "true")};
+    if (deletion.selector.size == 0)
+        return bs_fail(err, BS_INVALID, "a deletion needs a selector; {} matches every series");
+    if (read_time(call, "from", &deletion.from, err) != BS_OK ||
+        read_time(call, "until", &deletion.until, err) != BS_OK)
+        return err->code;
+    if (deletion.from > deletion.until)
+        return bs_fail(err, BS_INVALID, "from is after until");
+    bs_deleted deleted = {0};
+    if (bs_db_delete(call->query.db, &deletion, call->arena->budget, &deleted, err) != BS_OK)
+        return err->code;
+    bs_buf_printf(&call->reply, "{\"deleted\":%s", deletion.dry_run ? "false" : "true");
+    put_text(&call->reply, "tenant", deletion.tenant);
+    put_number(&call->reply, "series", deleted.series);
+    put_number(&call->reply, "rows", deleted.rows);
+    return finish(call, "}", err);
+}
+
+/* A parameter as a C string. */
+static bs_code read_name(bs_call *call, const char *name, const char **out, bs_error *err)
+{
+    bs_slice text = bs_call_param(call, name);
+    if (text.size == 0 || memchr(text.data, 0, text.size))
+        return bs_fail(err, BS_INVALID, "the parameter %s is missing, or holds a NUL", name);
+    *out = (const char *)bs_arena_copy(call->arena, text).data;
+    return *out ? BS_OK : bs_no_memory(err);
+}
+
+static int refuse_entry(void *context, const bs_fs_entry *entry)
+{
+    (void)context;
+    return strcmp(entry->name, "lost+found") == 0 ? 0 : EEXIST;
+}
+
+static bs_code open_target(const bs_app *app, const char *to, bs_store **out, bs_error *err)
+{
+    bs_s3_options s3 = app->s3;
+    s3.bucket = to;
+    if (bs_slice_starts_with(bs_slice_of(to), BS_S("s3://")))
+        return bs_s3_open(&s3, out, err);
+    if (to[0] != '/')
+        return bs_fail(err, BS_INVALID, "\"%s\" is neither an absolute path nor s3://NAME/PREFIX", to);
+    /* Opening a store tidies its folder, so a folder in use must be refused first. */
+    bs_fs *fs = bs_system_fs();
+    if (fs->list(fs, to, refuse_entry, NULL) == EEXIST)
+        return bs_fail(err, BS_EXISTS, "%s is not empty", to);
+    return bs_local_store_open(fs, to, out, err);
+}
+
+static bs_code handle_snapshot(bs_call *call, bs_error *err)
+{
+    const char *to;
+    bs_store *store;
+    if (need_whole_server(call, err) != BS_OK || read_name(call, "to", &to, err) != BS_OK ||
+        open_target(call->app, to, &store, err) != BS_OK)
+        return err->code;
+    bs_progress progress = begin_progress(call);
+    bs_objects files = {0};
+    bs_code code = bs_db_snapshot(call->query.db, store, &progress, err);
+    if (code == BS_OK)
+        code = store->list(store, "", NULL, call->arena, &files, err);
+    store->close(store);
+    if (code != BS_OK)
+        return code;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files.count; i++)
+        bytes += files.items[i].size;
+    begin_object(&call->reply);
+    put_text(&call->reply, "to", bs_slice_of(to));
+    put_number(&call->reply, "files", files.count);
+    put_number(&call->reply, "bytes", bytes);
+    return finish(call, "}", err);
+}
+
+static bs_code handle_set_aside(bs_call *call, bs_error *err)
+{
+    const char *id;
+    if (need_whole_server(call, err) != BS_OK || read_name(call, "block", &id, err) != BS_OK ||
+        bs_db_set_aside(call->query.db, id, err) != BS_OK)
+        return err->code;
+    begin_object(&call->reply);
+    put_text(&call->reply, "block", bs_slice_of(id));
+    return finish(call, "}", err);
+}
+
+static bs_code handle_progress(bs_call *call, bs_error *err)
+{
+    if (need_whole_server(call, err) != BS_OK)
+        return err->code;
+    bs_admin_progress progress = bs_app_progress(call->app);
+    begin_object(&call->reply);
+    put_text(&call->reply, "step", bs_slice_of(progress.step));
+    put_number(&call->reply, "done", progress.done);
+    put_number(&call->reply, "total", progress.total);
+    return finish(call, "}", err);
+}
+
+#define ADMIN_ROUTE(verb, name, pool, handler)                                                                         \
+    {                                                                                                                  \
+        .method = (verb), .path = "/basalt/v1/admin/" name, .access = BS_ADMIN, .workers = (pool), .handle = (handler) \
+    }
+
+static const bs_route routes[] = {
+    ADMIN_ROUTE("GET", "blocks", BS_MAINTAIN, handle_blocks),
+    ADMIN_ROUTE("GET", "usage", BS_MAINTAIN, handle_usage),
+    ADMIN_ROUTE("GET", "verify", BS_MAINTAIN, handle_verify),
+    ADMIN_ROUTE("GET", "progress", BS_INLINE, handle_progress),
+    ADMIN_ROUTE("POST", "compact", BS_MAINTAIN, handle_compact),
+    ADMIN_ROUTE("POST", "delete", BS_MAINTAIN, handle_delete),
+    ADMIN_ROUTE("POST", "snapshot", BS_MAINTAIN, handle_snapshot),
+    ADMIN_ROUTE("POST", "set-aside", BS_MAINTAIN, handle_set_aside),
+};
+BS_ROUTES(routes)

@@ -1,0 +1,141 @@
+/* edge.h: the event loop's state, private to this folder. The loop only moves bytes.
+ *
+ * A connection is freed in its close callback, with every exchange that no worker holds. One that a worker holds
+ * loses its connection, and is freed when it comes back. */
+#pragma once
+
+#include <llhttp.h>
+#include <uv.h>
+
+#include "server/queue.h"
+#include "server/server.h"
+
+enum { BS_READ_SIZE = 64 << 10, BS_WORKER_KINDS = BS_MAINTAIN + 1 };
+
+/* Past --max-connections, this many may stay open while they are being turned away. */
+enum { BS_SPARE_CONNECTIONS = 64 };
+
+/* One version of HTTP. */
+typedef struct {
+    void (*receive)(bs_connection *connection, bs_slice bytes);
+    /* Sends the exchange's reply. The exchange may still be receiving, if it has failed. */
+    void (*reply)(bs_connection *connection, bs_exchange *exchange);
+    /* What bs_connection_send could not write at once has been written. */
+    void (*written)(bs_connection *connection);
+    /* Gives up on a reply that the client does not read. */
+    void (*abandon)(bs_connection *connection, bs_exchange *exchange);
+    /* Takes no further requests, and closes once those under way are answered. */
+    void (*drain)(bs_connection *connection);
+} bs_http;
+
+extern const bs_http bs_http1, bs_http2;
+
+struct bs_connection {
+    uv_tcp_t tcp; /* first, so that a handle leads to its connection */
+    bs_server *server;
+    const bs_http *http;
+    bs_connection *previous, *next;
+    bs_connection *next_paused;
+    bs_exchange *exchanges;
+    uint64_t peer;         /* a hash of its address */
+    uint32_t flow;         /* of its latest request */
+    int64_t patient_until; /* when it is closed, if it has no exchange or a write is stuck */
+    size_t unsent;         /* at the last look */
+    bs_buf in, out;        /* bytes that came too early, and bytes being written; empty when idle */
+    bool reading, writing, closing;
+    bool paused;    /* not read, until there is memory for more */
+    bool blocked;   /* not read, until the client has taken its replies */
+    bool lingering; /* has had its last reply, and discards what still comes */
+    bool hung_up;   /* has sent its last byte */
+    bool spoke;     /* its version of HTTP is known */
+
+    llhttp_t parser;
+    bs_buf name, value;                  /* of the HTTP/1.1 header being read */
+    bool has_head, has_body, keep_alive; /* of the HTTP/1.1 request */
+    struct nghttp2_session *session;
+    bool in_session; /* a call into nghttp2 is under way */
+};
+
+struct bs_server {
+    bs_server_options options;
+    bs_exchange_host host;
+    bs_queue *queues[BS_WORKER_KINDS];
+    char address[64];
+    pthread_t thread;
+    uv_loop_t loop;
+    uv_tcp_t listener;
+    uv_timer_t tick;
+    uv_async_t wake;
+
+    pthread_mutex_t lock; /* guards the next two, and the sending of `wake` */
+    bs_exchange *finished;
+    bool stop_wanted;
+
+    bs_connection *connections;
+    size_t connection_count;
+    size_t working; /* exchanges that the workers hold */
+    bool accept_waits, draining;
+    int64_t drain_deadline;
+
+    bs_connection *first_paused, *last_paused;
+    size_t receiving;        /* bytes in bodies that are not yet whole */
+    bs_connection *favoured; /* may go on with a large body when others must wait */
+    uint8_t read_buffer[BS_READ_SIZE];
+};
+
+/* The loop's cached time, in nanoseconds. */
+static inline int64_t bs_edge_now(const bs_server *server)
+{
+    return (int64_t)uv_now(&server->loop) * BS_MILLISECOND;
+}
+
+/* The time after `span`, or never if that is 0. */
+static inline int64_t bs_edge_after(const bs_server *server, int64_t span)
+{
+    return span > 0 && span < INT64_MAX / 4 ? bs_edge_now(server) + span : INT64_MAX / 2;
+}
+
+/* connection.c */
+/* Takes the listener's waiting connection. False without memory: it then still waits. */
+bool bs_connection_accept(bs_server *server);
+/* Writes the buffers, which must last until they are written. Returns true if that is done already; if not, `written`
+ * follows, or the connection closes. One write at a time. */
+bool bs_connection_send(bs_connection *connection, uv_buf_t *buffers, unsigned count);
+/* Starts or stops reading, as the connection's flags say. */
+void bs_connection_update(bs_connection *connection);
+/* Closes once the client has stopped sending, so that no reset overtakes the last reply. */
+void bs_connection_linger(bs_connection *connection);
+void bs_connection_close(bs_connection *connection);
+/* Applies the time-outs. */
+void bs_connection_check(bs_connection *connection);
+/* More time for a client that has moved `bytes`: one that is too slow runs out all the same. */
+void bs_connection_credit(const bs_connection *connection, int64_t *patient_until, size_t bytes);
+
+/* dispatch.c: the steps of an exchange. */
+/* NULL without memory. */
+bs_exchange *bs_edge_begin(bs_connection *connection);
+void bs_edge_admit(bs_exchange *exchange);
+void bs_edge_append(bs_exchange *exchange, bs_slice bytes);
+/* The request is whole, or has failed. The reply may be sent before this returns. */
+void bs_edge_dispatch(bs_exchange *exchange);
+/* Takes back an exchange from the workers. */
+void bs_edge_finish(bs_server *server, bs_exchange *exchange);
+/* The connection is done with the exchange: it is freed, or canceled if a worker holds it. */
+void bs_edge_release(bs_exchange *exchange);
+/* Stops a query, but lets a write go on. */
+void bs_edge_cancel(bs_exchange *exchange);
+
+/* pressure.c: which sockets are left unread, so that memory is not overrun. */
+bool bs_pressure_is_high(const bs_server *server);
+/* Pauses the connection if its next bytes must wait. */
+void bs_pressure_apply(bs_connection *connection);
+/* Resumes up to `most` connections. */
+void bs_pressure_relieve(bs_server *server, size_t most);
+void bs_pressure_forget(bs_connection *connection);
+
+/* http1.c and http2.c */
+void bs_http1_start(bs_connection *connection);
+/* Where the rest of a large body can be read to, with no copy; empty if there is none. */
+uv_buf_t bs_http1_body_room(bs_connection *connection);
+bool bs_http2_start(bs_connection *connection);
+void bs_http2_free(bs_connection *connection);
