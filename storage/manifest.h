@@ -4,6 +4,7 @@
  * next number, which is the single step that makes a flush, a compaction or a deletion happen. */
 #pragma once
 
+#include "storage/admin.h"
 #include "storage/block.h"
 #include "storage/policy.h"
 
