@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+/* As a node's caller: the node is a whole stack, and its `frame` is an index in `wholes`. */
+#define WHOLE BS_NONE
+
 typedef struct {
     uint32_t caller, frame, depth;
     uint32_t stack; /* 1 + its index in the batch, once it has a sample */
@@ -23,7 +26,7 @@ struct bs_builder {
     const bs_upload *upload;
     bs_budget *budget;
     bs_error err;
-    bs_interner strings, contexts;
+    bs_interner strings, contexts, wholes;
     bs_stream_table streams;
     BS_VEC(stream_options) options; /* of each stream */
     BS_VEC(uint32_t) named;         /* of each string: the frame with that name alone, or BS_NONE */
@@ -43,6 +46,13 @@ struct bs_builder {
 bool bs_builder_failed(const bs_builder *b)
 {
     return b->err.code != BS_OK;
+}
+
+bs_code bs_builder_check(const bs_builder *b, bs_error *err)
+{
+    if (bs_builder_failed(b))
+        *err = b->err;
+    return b->err.code;
 }
 
 /* Whether to go on after a step that needed memory. */
@@ -86,6 +96,7 @@ bs_builder *bs_builder_new(const bs_upload *upload)
     bs_interner copying = {.budget = budget, .copies = upload->arena};
     *b = (bs_builder){
         .upload = upload, .budget = budget, .strings = copying, .contexts = copying, .streams = {.upload = upload}};
+    b->wholes.budget = budget;
     bs_builder_string(b, BS_S(""));
     if (fits(b, bs_vec_push(budget, &b->nodes, (node){0})))
         return b;
@@ -107,6 +118,7 @@ void bs_builder_free(bs_builder *b)
         bs_free(arrays[i]);
     bs_interner_free(&b->strings);
     bs_interner_free(&b->contexts);
+    bs_interner_free(&b->wholes);
     bs_stream_table_free(&b->streams);
     bs_free(b);
 }
@@ -139,15 +151,26 @@ uint32_t bs_builder_named(bs_builder *b, bs_slice name)
     return b->named.items[string];
 }
 
-uint32_t bs_builder_call(bs_builder *b, uint32_t caller, uint32_t frame)
+static uint32_t add_node(bs_builder *b, uint32_t caller, uint32_t frame, uint32_t depth)
 {
     uint32_t child;
-    if (number(b, &b->node_of, pair(caller, frame), &child)) {
-        uint32_t depth = b->nodes.items[caller].depth + 1;
-        if (bs_limit_check(b->upload->limits, BS_MAX_STACK_DEPTH, depth, &b->err) == BS_OK)
-            fits(b, bs_vec_push(b->budget, &b->nodes, (node){caller, frame, depth, 0}));
-    }
+    if (number(b, &b->node_of, pair(caller, frame), &child) &&
+        bs_limit_check(b->upload->limits, BS_MAX_STACK_DEPTH, depth, &b->err) == BS_OK)
+        fits(b, bs_vec_push(b->budget, &b->nodes, (node){caller, frame, depth, 0}));
     return bs_builder_failed(b) ? BS_EMPTY_STACK : child + 1;
+}
+
+uint32_t bs_builder_call(bs_builder *b, uint32_t caller, uint32_t frame)
+{
+    return add_node(b, caller, frame, b->nodes.items[caller].depth + 1);
+}
+
+uint32_t bs_builder_stack(bs_builder *b, const uint32_t *frames, uint32_t count)
+{
+    if (count == 0 || bs_builder_failed(b))
+        return BS_EMPTY_STACK;
+    uint32_t whole = bs_intern(&b->wholes, (bs_slice){(const uint8_t *)frames, count * sizeof *frames});
+    return fits(b, whole != BS_NONE) ? add_node(b, WHOLE, whole, count) : BS_EMPTY_STACK;
 }
 
 uint32_t bs_builder_caller(const bs_builder *b, uint32_t stack)
@@ -288,8 +311,11 @@ static bool finish_stacks(bs_builder *b, bs_batch *out)
         if (!nodes[leaf].stack)
             continue;
         uint32_t *to = frames + out->stacks[nodes[leaf].stack - 1].first;
-        for (uint32_t at = leaf; at != BS_EMPTY_STACK; at = nodes[at].caller)
+        uint32_t at = leaf;
+        for (; at != BS_EMPTY_STACK && nodes[at].caller != WHOLE; at = nodes[at].caller)
             *to++ = nodes[at].frame;
+        if (at != BS_EMPTY_STACK)
+            memcpy(to, b->wholes.strings.items[nodes[at].frame].data, nodes[at].depth * sizeof *to);
     }
     out->stack_locations = frames;
     out->stack_count = (uint32_t)b->stacks.count;
@@ -337,10 +363,8 @@ static bool finish_rows(bs_builder *b, bs_batch *out)
 bs_code bs_builder_finish(bs_builder *b, bs_batch *out, bs_error *err)
 {
     *out = (bs_batch){.streams = b->streams.streams.items, .stream_count = (uint32_t)b->streams.streams.count};
-    if (bs_builder_failed(b) || !fits(b, finish_symbols(b, out) && finish_stacks(b, out) && finish_rows(b, out))) {
-        *err = b->err;
-        return err->code;
-    }
+    if (bs_builder_failed(b) || !fits(b, finish_symbols(b, out) && finish_stacks(b, out) && finish_rows(b, out)))
+        return bs_builder_check(b, err);
     for (uint32_t i = 0; i < out->row_count; i++)
         if (bs_row_check_totals(&out->streams[out->rows[i].stream], &out->rows[i], err) != BS_OK)
             return err->code;

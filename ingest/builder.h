@@ -18,6 +18,8 @@ bs_builder *bs_builder_new(const bs_upload *upload);
 /* Frees the builder's working tables. A finished batch stays valid. Accepts NULL. */
 void bs_builder_free(bs_builder *builder);
 bool bs_builder_failed(const bs_builder *builder);
+/* BS_OK, or the first failure. */
+bs_code bs_builder_check(const bs_builder *builder, bs_error *err);
 /* Call once. With no samples the batch has no rows. */
 bs_code bs_builder_finish(bs_builder *builder, bs_batch *out, bs_error *err);
 
@@ -32,6 +34,10 @@ uint32_t bs_builder_named(bs_builder *builder, bs_slice name);
 #define BS_EMPTY_STACK 0u
 /* The stack `caller` with `frame` as its new leaf, in constant time. Checks the limit on depth. */
 uint32_t bs_builder_call(bs_builder *builder, uint32_t caller, uint32_t frame);
+/* A whole stack at once, for a format that lists them: much faster than a call for each frame. `frames`, leaf
+ * first, are borrowed until the builder is finished. It may be extended, but has no bs_builder_caller, and its
+ * number differs from that of the same frames put together by calls. */
+uint32_t bs_builder_stack(bs_builder *builder, const uint32_t *frames, uint32_t count);
 /* The stack less its leaf. */
 uint32_t bs_builder_caller(const bs_builder *builder, uint32_t stack);
 

@@ -1,0 +1,36 @@
+/* counts.h: a profile of stacks and counts, whose metric comes from the suffix of the application's name. */
+#pragma once
+
+#include "ingest/builder.h"
+
+typedef struct {
+    const char *suffix, *name, *type, *unit;
+    bool timed; /* a count is a number of ticks at the sample rate */
+} bs_count_metric;
+
+/* NULL for an unknown suffix. */
+const bs_count_metric *bs_count_metric_find(bs_slice suffix);
+/* The metric that the suffix of `app` picks, which is then taken off. An unknown suffix stays, and gives NULL. */
+const bs_count_metric *bs_count_metric_take(bs_slice *app);
+
+typedef struct {
+    const bs_upload *upload;
+    bs_builder *builder;
+    bs_labels request;
+    uint32_t row;
+    int64_t scale; /* what one count is worth */
+    uint64_t samples;
+} bs_counts;
+
+/* On success the caller must call bs_counts_close. */
+bs_code bs_counts_open(const bs_upload *upload, bs_counts *counts, bs_error *err);
+/* Sends later samples to the series of `metric` (NULL for CPU) with the sample labels `own`. `app` is the same each
+ * time. With a `rate` of 0, ticks are stored as counts. */
+bs_code bs_counts_select(bs_counts *counts, const bs_count_metric *metric, bs_slice app, uint32_t rate, bs_labels own,
+                         bs_error *err);
+/* Does both, for the metric and rate that the upload names. */
+bs_code bs_counts_open_named(const bs_upload *upload, bs_counts *counts, bs_error *err);
+/* Checks BS_MAX_SAMPLES, and reports a failure of the builder. */
+bs_code bs_counts_add(bs_counts *counts, uint32_t stack, int64_t count, bs_error *err);
+/* If `code` is BS_OK, appends the batch to *out. Frees the builder in any case. */
+bs_code bs_counts_close(bs_counts *counts, bs_code code, bs_batches *out, bs_error *err);

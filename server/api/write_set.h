@@ -1,0 +1,48 @@
+/* write_set.h: the steps that every write route takes between decoding and the commit. */
+#pragma once
+
+/* storage/store.h has a type of the same name as the decoders' bs_upload. */
+#define bs_upload bs_store_upload
+#include "server/api/write.h"
+#undef bs_upload
+
+#include "ingest/upload.h"
+
+/* A hash of everything that makes two uploads equal. The same in every process. */
+typedef struct {
+    uint64_t low, high;
+} bs_digest;
+
+void bs_digest_add(bs_digest *digest, bs_slice bytes);
+void bs_digest_add_labels(bs_digest *digest, bs_labels labels);
+/* Starts with the caller's tenant. */
+bs_digest bs_digest_start(const bs_call *call);
+
+/* What one request will store. Start with `{.call = ...}`, and end with bs_write_set_free. */
+typedef struct {
+    bs_call *call;
+    BS_VEC(bs_write_item) items;
+    bs_interner sample_labels; /* of the current upload */
+    size_t accepted, refused;
+    bs_error refusals; /* the first few causes */
+} bs_write_set;
+
+/* Describes the request's next upload, as far as its service tells. */
+bs_upload bs_write_set_upload(bs_write_set *set, bs_slice service);
+/* Checks a decoded upload's times, its service's rate and series cap, and adds it. `size` is its decompressed bytes.
+ * `retry` is NULL if nothing is a retry of it. */
+bs_code bs_write_set_add(bs_write_set *set, const bs_upload *upload, bs_batches *batches, size_t size,
+                         const bs_digest *retry, bs_error *err);
+/* Notes an upload that failed with *err. Returns BS_OK if it was the client's mistake, so that the request's other
+ * uploads go on; a passing fault ends the request, which the client then repeats whole. */
+bs_code bs_write_set_refuse(bs_write_set *set, bs_slice service, const bs_error *err);
+/* Says how many uploads were refused and why, as BS_INVALID. */
+bs_code bs_write_set_explain(const bs_write_set *set, bs_error *err);
+/* Commits what was added, if anything was. */
+bs_code bs_write_set_commit(bs_write_set *set, bs_write_done settled, void *context, bs_error *err);
+void bs_write_set_free(bs_write_set *set);
+
+/* The writer's side of the above. */
+bs_code bs_writer_admit(bs_writer *writer, bs_slice tenant, bs_slice service, const bs_upload *upload,
+                        bs_batches *batches, size_t size, bs_error *err);
+void bs_writer_note_refusal(bs_writer *writer, bs_slice tenant, bs_slice service, const bs_error *cause);
