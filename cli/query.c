@@ -53,7 +53,7 @@ int bs_query_command(int argc, char **argv)
         BS_QUESTION_OPTIONS(&question),
         {"format", BS_OPTION_TEXT, &format, "folded, pprof, svg or json", "FORMAT"},
         {"output", BS_OPTION_TEXT, &output, "Write this file, not standard output", "FILE"},
-        {"max-nodes", BS_OPTION_NUMBER, &max_nodes, "Keep the largest N nodes (default all; 8192 for svg, json)", NULL},
+        {"max-nodes", BS_OPTION_NUMBER, &max_nodes, "Keep the largest N nodes; folded text always has all", NULL},
         BS_CLIENT_OPTIONS(&session.client),
     };
     bs_flags flags = {.command = "query",

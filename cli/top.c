@@ -7,8 +7,6 @@
 #include "model/catalog.h"
 #include "model/units.h"
 
-enum { MOST_FUNCTIONS = 1 << 20 }; /* the largest `limit` that the server takes */
-
 /* A flag whose value is a percentage. `typed` is NULL if it was not given. */
 typedef struct {
     const char *typed;
@@ -97,7 +95,7 @@ static bs_code print_changes(const top *t, const json_t *functions, const double
                                               {"BASE", true},   {"NOW", true},   {"FUNCTION", false}};
     bs_table table = {.columns = columns, .column_count = BS_COUNT(columns)};
     const char *base_field = strcmp(t->sort, "self") == 0 ? "baseSelf" : "baseTotal";
-    for (size_t i = 0; i < BS_MIN(json_array_size(functions), t->limit); i++) {
+    for (size_t i = 0; i < json_array_size(functions) && (i < t->limit || t->limit == 0); i++) {
         const json_t *function = json_array_get(functions, i);
         bs_table_printf(&table, "%+.2f", 100 * number(function, "change"));
         bs_table_printf(&table, "%.2f", 100 * number(function, "baseShare"));
@@ -142,7 +140,7 @@ static bs_code compare(top *t, bs_error *err)
     if (bs_question_resolve(&t->base, &t->session, err) != BS_OK)
         return bs_wrap(err, "the baseline");
     /* The check covers every function, not only those that are printed. */
-    uint64_t limit = t->max_growth.typed ? MOST_FUNCTIONS : t->limit;
+    uint64_t limit = t->max_growth.typed ? 0 : t->limit;
     bs_buf target = {0};
     bs_buf_printf(&target, "/basalt/v1/changes?sort=%s&limit=%ju", t->sort, (uintmax_t)limit);
     bs_question_add(&t->question, &target);
@@ -200,8 +198,6 @@ static int run(top *t, const bs_flags *flags)
     bool comparing = has_baseline(t);
     if (strcmp(t->sort, "self") != 0 && strcmp(t->sort, "total") != 0)
         return bs_usage_error(flags, "--sort \"%s\" is not self or total", t->sort);
-    if (t->limit == 0)
-        return bs_usage_error(flags, "--limit must be at least 1");
     if (!comparing && (t->max_growth.typed || t->max_total_growth.typed))
         return bs_usage_error(flags, "a growth limit needs a baseline: give --base-query or --base-from");
     if (!bs_question_check(&t->question, flags) || !complete_baseline(t, flags) ||
@@ -227,7 +223,7 @@ int bs_top_command(int argc, char **argv)
     const bs_option options[] = {
         BS_QUESTION_OPTIONS(&t.question),
         {"sort", BS_OPTION_TEXT, &t.sort, "Rank and compare by self or total", "COLUMN"},
-        {"limit", BS_OPTION_NUMBER, &t.limit, "How many functions to print", NULL},
+        {"limit", BS_OPTION_NUMBER, &t.limit, "How many functions to print; 0 is all", NULL},
         {"base-query", BS_OPTION_TEXT, &t.base.query, "Compare with this query", "QUERY"},
         {"base-from", BS_OPTION_TEXT, &t.base.from, "Compare with a range that starts here", "TIME"},
         {"base-until", BS_OPTION_TEXT, &t.base.until, "Where that range ends (default --from)", "TIME"},
