@@ -26,20 +26,22 @@ struct bs_builder {
     const bs_upload *upload;
     bs_budget *budget;
     bs_error err;
-    bs_interner strings, contexts, wholes;
+    bs_interner strings, contexts;
     bs_stream_table streams;
     BS_VEC(stream_options) options; /* of each stream */
     BS_VEC(uint32_t) named;         /* of each string: the frame with that name alone, or BS_NONE */
     BS_VEC(bs_function) functions;
     BS_VEC(bs_line) lines; /* one for each frame */
     BS_VEC(node) nodes;
+    BS_VEC(const uint32_t *) wholes;
     BS_VEC(bs_stack) stacks;
     BS_VEC(bs_row) rows;
     BS_VEC(sample) samples;
     BS_VEC(int64_t) values;
     /* A key is two numbers. Times, and stacks in a context, are numbered first so that they fit in one. */
     bs_map function_of, frame_of, node_of, time_of, row_of, placed_stack_of, sample_of;
-    uint64_t stack_frames, size;
+    uint64_t size;
+    uint64_t safe_size; /* up to which `size` needs no check */
     size_t negatives;
 };
 
@@ -65,7 +67,9 @@ static bool fits(bs_builder *b, bool allocated)
 
 static bool expand(bs_builder *b, uint64_t size)
 {
-    return !bs_builder_failed(b) && bs_upload_check_expansion(b->upload, b->size += size, &b->err) == BS_OK;
+    b->size += size;
+    return !bs_builder_failed(b) &&
+           (b->size <= b->safe_size || bs_upload_check_expansion(b->upload, b->size, &b->err) == BS_OK);
 }
 
 static uint64_t pair(uint32_t a, uint32_t b)
@@ -73,18 +77,23 @@ static uint64_t pair(uint32_t a, uint32_t b)
     return (uint64_t)a << 32 | b;
 }
 
-/* Numbers keys in order of first sight. Returns whether this one is new; after a failure it is not, and is 0. */
-static bool number(bs_builder *b, bs_map *map, uint64_t key, uint32_t *out)
+/* Gives a key the number `next` if it has none. Returns whether it is new; after a failure it is not, and is 0. */
+static bool number(bs_builder *b, bs_map *map, uint64_t key, size_t next, uint32_t *out)
 {
-    *out = bs_builder_failed(b) ? 0 : bs_map_get(map, key);
-    if (*out != BS_NONE)
-        return false;
-    *out = (uint32_t)map->count;
-    map->budget = b->budget;
-    if (fits(b, bs_map_put(map, key, *out)) && expand(b, 2 * sizeof(bs_map_slot)))
-        return true;
     *out = 0;
-    return false;
+    map->budget = b->budget;
+    if (bs_builder_failed(b) || (map->count >= map->capacity / 2 && !fits(b, bs_map_reserve(map, map->count + 1))))
+        return false;
+    bs_map_slot *slot = bs_map_probe(map, key);
+    bool fresh = slot->value == BS_NONE;
+    if (fresh) {
+        if (!expand(b, 2 * sizeof *slot))
+            return false;
+        *slot = (bs_map_slot){key, (uint32_t)next};
+        map->count++;
+    }
+    *out = slot->value;
+    return fresh;
 }
 
 bs_builder *bs_builder_new(const bs_upload *upload)
@@ -96,7 +105,7 @@ bs_builder *bs_builder_new(const bs_upload *upload)
     bs_interner copying = {.budget = budget, .copies = upload->arena};
     *b = (bs_builder){
         .upload = upload, .budget = budget, .strings = copying, .contexts = copying, .streams = {.upload = upload}};
-    b->wholes.budget = budget;
+    b->safe_size = BS_MIN(bs_limit_value(upload->limits, BS_MAX_DECOMPRESSED_SIZE), UINT32_MAX);
     bs_builder_string(b, BS_S(""));
     if (fits(b, bs_vec_push(budget, &b->nodes, (node){0})))
         return b;
@@ -112,13 +121,12 @@ void bs_builder_free(bs_builder *b)
                       &b->row_of,      &b->placed_stack_of, &b->sample_of};
     for (size_t i = 0; i < BS_COUNT(maps); i++)
         bs_map_free(maps[i]);
-    void *arrays[] = {b->options.items, b->named.items, b->functions.items, b->lines.items, b->nodes.items,
-                      b->stacks.items,  b->rows.items,  b->samples.items,   b->values.items};
+    void *arrays[] = {b->options.items, b->named.items, b->functions.items, b->lines.items,  b->nodes.items,
+                      b->stacks.items,  b->rows.items,  b->samples.items,   b->values.items, (void *)b->wholes.items};
     for (size_t i = 0; i < BS_COUNT(arrays); i++)
         bs_free(arrays[i]);
     bs_interner_free(&b->strings);
     bs_interner_free(&b->contexts);
-    bs_interner_free(&b->wholes);
     bs_stream_table_free(&b->streams);
     bs_free(b);
 }
@@ -136,9 +144,9 @@ uint32_t bs_builder_string(bs_builder *b, bs_slice text)
 uint32_t bs_builder_frame(bs_builder *b, uint32_t name, uint32_t file, int32_t line)
 {
     uint32_t function, frame;
-    if (number(b, &b->function_of, pair(name, file), &function))
+    if (number(b, &b->function_of, pair(name, file), b->functions.count, &function))
         fits(b, bs_vec_push(b->budget, &b->functions, (bs_function){.name = name, .file = file}));
-    if (number(b, &b->frame_of, pair(function, (uint32_t)line), &frame))
+    if (number(b, &b->frame_of, pair(function, (uint32_t)line), b->lines.count, &frame))
         fits(b, bs_vec_push(b->budget, &b->lines, (bs_line){function, line}));
     return frame;
 }
@@ -151,26 +159,45 @@ uint32_t bs_builder_named(bs_builder *b, bs_slice name)
     return b->named.items[string];
 }
 
-static uint32_t add_node(bs_builder *b, uint32_t caller, uint32_t frame, uint32_t depth)
+uint32_t bs_builder_new_function(bs_builder *b, bs_slice name)
 {
-    uint32_t child;
-    if (number(b, &b->node_of, pair(caller, frame), &child) &&
-        bs_limit_check(b->upload->limits, BS_MAX_STACK_DEPTH, depth, &b->err) == BS_OK)
-        fits(b, bs_vec_push(b->budget, &b->nodes, (node){caller, frame, depth, 0}));
-    return bs_builder_failed(b) ? BS_EMPTY_STACK : child + 1;
+    bs_function function = {.name = (uint32_t)b->named.count};
+    if (!expand(b, name.size + sizeof name + sizeof function))
+        return 0;
+    bs_slice copy = bs_arena_copy(b->upload->arena, name);
+    return fits(b, copy.data && bs_vec_push(b->budget, &b->strings.strings, copy) &&
+                       bs_vec_push(b->budget, &b->named, BS_NONE) && bs_vec_push(b->budget, &b->functions, function))
+               ? (uint32_t)b->functions.count - 1
+               : 0;
+}
+
+uint32_t bs_builder_new_frame(bs_builder *b, uint32_t function, int32_t line)
+{
+    return expand(b, sizeof(bs_location)) && fits(b, bs_vec_push(b->budget, &b->lines, (bs_line){function, line}))
+               ? (uint32_t)b->lines.count - 1
+               : 0;
+}
+
+static bool add_node(bs_builder *b, node fresh)
+{
+    return bs_limit_check(b->upload->limits, BS_MAX_STACK_DEPTH, fresh.depth, &b->err) == BS_OK &&
+           fits(b, bs_vec_push(b->budget, &b->nodes, fresh));
 }
 
 uint32_t bs_builder_call(bs_builder *b, uint32_t caller, uint32_t frame)
 {
-    return add_node(b, caller, frame, b->nodes.items[caller].depth + 1);
+    uint32_t child;
+    if (number(b, &b->node_of, pair(caller, frame), b->nodes.count, &child))
+        add_node(b, (node){caller, frame, b->nodes.items[caller].depth + 1, 0});
+    return bs_builder_failed(b) ? BS_EMPTY_STACK : child;
 }
 
-uint32_t bs_builder_stack(bs_builder *b, const uint32_t *frames, uint32_t count)
+uint32_t bs_builder_new_stack(bs_builder *b, const uint32_t *frames, uint32_t count)
 {
-    if (count == 0 || bs_builder_failed(b))
-        return BS_EMPTY_STACK;
-    uint32_t whole = bs_intern(&b->wholes, (bs_slice){(const uint8_t *)frames, count * sizeof *frames});
-    return fits(b, whole != BS_NONE) ? add_node(b, WHOLE, whole, count) : BS_EMPTY_STACK;
+    return expand(b, sizeof(node)) && add_node(b, (node){WHOLE, (uint32_t)b->wholes.count, count, 0}) &&
+                   fits(b, bs_vec_push(b->budget, &b->wholes, frames))
+               ? (uint32_t)b->nodes.count - 1
+               : BS_EMPTY_STACK;
 }
 
 uint32_t bs_builder_caller(const bs_builder *b, uint32_t stack)
@@ -203,14 +230,18 @@ uint32_t bs_builder_stream(bs_builder *b, const bs_stream_spec *spec)
     return stream;
 }
 
+static bool add_row(bs_builder *b, uint32_t stream, int64_t time)
+{
+    bs_row row = {.stream = stream, .tie = b->options.items[stream].tie, .time = BS_MAX(time, 0)};
+    return fits(b, bs_vec_push(b->budget, &b->rows, row));
+}
+
 uint32_t bs_builder_row(bs_builder *b, uint32_t stream, int64_t time)
 {
-    time = BS_MAX(time, 0);
     uint32_t moment, row;
-    number(b, &b->time_of, (uint64_t)time, &moment);
-    if (number(b, &b->row_of, pair(stream, moment), &row))
-        fits(b, bs_vec_push(b->budget, &b->rows,
-                            (bs_row){.stream = stream, .tie = b->options.items[stream].tie, .time = time}));
+    number(b, &b->time_of, (uint64_t)BS_MAX(time, 0), b->time_of.count, &moment);
+    if (number(b, &b->row_of, pair(stream, moment), b->rows.count, &row))
+        add_row(b, stream, time);
     return row;
 }
 
@@ -218,22 +249,30 @@ static uint32_t list_stack(bs_builder *b, uint32_t stack)
 {
     node *leaf = &b->nodes.items[stack];
     if (!leaf->stack && expand(b, leaf->depth * sizeof(uint32_t)) &&
-        fits(b, bs_vec_push(b->budget, &b->stacks, (bs_stack){(uint32_t)b->stack_frames, leaf->depth}))) {
-        b->stack_frames += leaf->depth;
+        fits(b, bs_vec_push(b->budget, &b->stacks, (bs_stack){BS_NONE, leaf->depth})))
         leaf->stack = (uint32_t)b->stacks.count;
-    }
     return leaf->stack - 1;
 }
 
+/* Three numbers as one key: side by side while they are small, which saves a search. */
+static uint64_t sample_key(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context)
+{
+    enum { BITS = 21 };
+    if ((row | stack | context) >> BITS == 0)
+        return UINT64_C(1) << 63 | (uint64_t)row << 2 * BITS | (uint64_t)stack << BITS | context;
+    uint32_t placed;
+    number(b, &b->placed_stack_of, pair(stack, context), b->placed_stack_of.count, &placed);
+    return pair(row, placed);
+}
+
 /* The values of the row's sample with this stack and context, all absent if it is new. NULL after a failure. */
-static int64_t *find_sample(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context, uint32_t type_count)
+static int64_t *find_sample(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context, uint32_t type_count,
+                            bool only)
 {
     if (stack == BS_EMPTY_STACK)
         stack = bs_builder_call(b, stack, bs_builder_named(b, BS_S(BS_NO_STACK)));
-    uint32_t placed = 0, index;
-    if (context)
-        number(b, &b->placed_stack_of, pair(stack, context), &placed);
-    if (number(b, &b->sample_of, pair(row, context ? 2 * placed + 1 : 2 * stack), &index)) {
+    uint32_t index = (uint32_t)b->samples.count;
+    if (only || number(b, &b->sample_of, sample_key(b, row, stack, context), index, &index)) {
         sample fresh = {row, list_stack(b, stack), context, b->values.count};
         if (!fits(b, bs_vec_push(b->budget, &b->samples, fresh) && bs_vec_reserve(b->budget, &b->values, type_count)))
             return NULL;
@@ -244,7 +283,8 @@ static int64_t *find_sample(bs_builder *b, uint32_t row, uint32_t stack, uint32_
     return bs_builder_failed(b) ? NULL : b->values.items + b->samples.items[index].first_value;
 }
 
-bool bs_builder_add(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context, const int64_t *values)
+/* `only` promises that the row gets no other sample. */
+static bool add(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context, const int64_t *values, bool only)
 {
     if (bs_builder_failed(b))
         return false;
@@ -260,12 +300,24 @@ bool bs_builder_add(bs_builder *b, uint32_t row, uint32_t stack, uint32_t contex
             b->negatives++;
             continue;
         }
-        if (!sums && !(sums = find_sample(b, row, stack, context, type_count)))
+        if (!sums && !(sums = find_sample(b, row, stack, context, type_count, only)))
             return false;
         if (__builtin_add_overflow(sums[i] == BS_ABSENT ? 0 : sums[i], value, &sums[i]) || sums[i] == BS_ABSENT)
             bs_total_overflows(b->streams.streams.items[stream].types[i], &b->err);
     }
     return b->samples.count > samples_before;
+}
+
+bool bs_builder_add(bs_builder *b, uint32_t row, uint32_t stack, uint32_t context, const int64_t *values)
+{
+    return add(b, row, stack, context, values, false);
+}
+
+void bs_builder_add_event(bs_builder *b, uint32_t stream, int64_t time, uint32_t stack, uint32_t context,
+                          const int64_t *values)
+{
+    if (expand(b, sizeof(bs_row)) && add_row(b, stream, time))
+        add(b, (uint32_t)b->rows.count - 1, stack, context, values, true);
 }
 
 static bool finish_symbols(bs_builder *b, bs_batch *out)
@@ -300,23 +352,41 @@ static bool finish_symbols(bs_builder *b, bs_batch *out)
     return true;
 }
 
+/* Gives each stack its place, and returns the frames needed. Frames are listed leaf first, so a stack that another
+ * extends is the tail of that one's list. Callers come before their callees, hence the reverse order. */
+static uint32_t place_stacks(const bs_builder *b, bs_stack *stacks)
+{
+    const node *nodes = b->nodes.items;
+    uint32_t total = 0;
+    for (size_t leaf = b->nodes.count; --leaf > 0;) {
+        if (!nodes[leaf].stack || stacks[nodes[leaf].stack - 1].first != BS_NONE)
+            continue;
+        total += nodes[leaf].depth;
+        for (uint32_t at = (uint32_t)leaf; at != BS_EMPTY_STACK && at != WHOLE; at = nodes[at].caller)
+            if (nodes[at].stack && stacks[nodes[at].stack - 1].first == BS_NONE)
+                stacks[nodes[at].stack - 1].first = total - nodes[at].depth;
+    }
+    return total;
+}
+
 static bool finish_stacks(bs_builder *b, bs_batch *out)
 {
-    uint32_t *frames = bs_arena_array(b->upload->arena, uint32_t, b->stack_frames);
-    out->stacks = bs_arena_dup(b->upload->arena, b->stacks.items, b->stacks.count, sizeof(bs_stack));
-    if (!frames || !out->stacks)
+    bs_stack *stacks = bs_arena_dup(b->upload->arena, b->stacks.items, b->stacks.count, sizeof(bs_stack));
+    uint32_t *frames = stacks ? bs_arena_array(b->upload->arena, uint32_t, place_stacks(b, stacks)) : NULL;
+    if (!frames)
         return false;
     const node *nodes = b->nodes.items;
-    for (uint32_t leaf = 1; leaf < b->nodes.count; leaf++) {
-        if (!nodes[leaf].stack)
+    uint32_t *to = frames;
+    for (size_t leaf = b->nodes.count; --leaf > 0;) {
+        if (!nodes[leaf].stack || frames + stacks[nodes[leaf].stack - 1].first != to)
             continue;
-        uint32_t *to = frames + out->stacks[nodes[leaf].stack - 1].first;
-        uint32_t at = leaf;
+        uint32_t at = (uint32_t)leaf;
         for (; at != BS_EMPTY_STACK && nodes[at].caller != WHOLE; at = nodes[at].caller)
             *to++ = nodes[at].frame;
         if (at != BS_EMPTY_STACK)
-            memcpy(to, b->wholes.strings.items[nodes[at].frame].data, nodes[at].depth * sizeof *to);
+            to = mempcpy(to, b->wholes.items[nodes[at].frame], nodes[at].depth * sizeof *to);
     }
+    out->stacks = stacks;
     out->stack_locations = frames;
     out->stack_count = (uint32_t)b->stacks.count;
     return true;

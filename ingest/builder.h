@@ -34,10 +34,6 @@ uint32_t bs_builder_named(bs_builder *builder, bs_slice name);
 #define BS_EMPTY_STACK 0u
 /* The stack `caller` with `frame` as its new leaf, in constant time. Checks the limit on depth. */
 uint32_t bs_builder_call(bs_builder *builder, uint32_t caller, uint32_t frame);
-/* A whole stack at once, for a format that lists them: much faster than a call for each frame. `frames`, leaf
- * first, are borrowed until the builder is finished. It may be extended, but has no bs_builder_caller, and its
- * number differs from that of the same frames put together by calls. */
-uint32_t bs_builder_stack(bs_builder *builder, const uint32_t *frames, uint32_t count);
 /* The stack less its leaf. */
 uint32_t bs_builder_caller(const bs_builder *builder, uint32_t stack);
 
@@ -52,3 +48,15 @@ uint32_t bs_builder_row(bs_builder *builder, uint32_t stream, int64_t time);
  * Returns whether that sample is new, so that the decoder can check BS_MAX_SAMPLES.
  * A sum or a row's total that overflows is a failure. */
 bool bs_builder_add(bs_builder *builder, uint32_t row, uint32_t stack, uint32_t context, const int64_t *values);
+
+/* For a format whose own tables have few repeats. These do not look for an equal thing, which is most of the cost
+ * of the calls above, so each gives a new number. Storage recognises what repeats. */
+
+uint32_t bs_builder_new_function(bs_builder *builder, bs_slice name);
+uint32_t bs_builder_new_frame(bs_builder *builder, uint32_t function, int32_t line);
+/* `frames`, leaf first and at least one, are borrowed until the builder is finished. The stack may be extended, but
+ * has no bs_builder_caller. */
+uint32_t bs_builder_new_stack(bs_builder *builder, const uint32_t *frames, uint32_t count);
+/* A row of one sample. */
+void bs_builder_add_event(bs_builder *builder, uint32_t stream, int64_t time, uint32_t stack, uint32_t context,
+                          const int64_t *values);

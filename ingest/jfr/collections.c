@@ -80,7 +80,7 @@ static void read_phases(bs_jfr_converter *c, const bs_jfr_type *type, uint32_t l
             .self = BS_MAX(ns, 0),
             .level = level,
             .order = (uint32_t)phases->count,
-            .frame = bs_builder_named(c->builder, bs_jfr_description(c, "", bs_jfr_get(chunk, &event, name))),
+            .frame = bs_jfr_frame(c, "", bs_jfr_get(chunk, &event, name)),
         };
         if (__builtin_add_overflow(next.start, BS_MAX(ticks, 0), &next.end))
             next.end = INT64_MAX;

@@ -6,24 +6,25 @@
 #include "base/text.h"
 #include "ingest/jfr/names.h"
 
-enum { UNRESOLVED = 1, FIRST_STRING = 2 };
+enum { UNRESOLVED = 1, FIRST_FUNCTION = 2 };
 
 bool bs_jfr_converter_init(bs_jfr_converter *c)
 {
     bs_budget *budget = c->chunk->arena.budget;
-    c->text.budget = c->symbol.budget = c->frame_numbers.budget = c->collection_ids.budget = budget;
-    c->memos = bs_arena_zero(&c->chunk->arena, c->chunk->constants.count, sizeof *c->memos);
+    c->text.budget = c->symbol.budget = c->short_frames.budget = c->long_frames.budget = c->collection_ids.budget =
+        budget;
+    c->memos = (bs_jfr_memo **)bs_arena_zero(&c->chunk->arena, c->chunk->types.count, sizeof *c->memos);
     return c->memos != NULL;
 }
 
 void bs_jfr_converter_free(bs_jfr_converter *c)
 {
     bs_free(c->texts.items);
-    bs_free(c->frames.items);
     bs_free(c->collections.items);
     bs_buf_free(&c->text);
     bs_buf_free(&c->symbol);
-    bs_map_free(&c->frame_numbers);
+    bs_map_free(&c->short_frames);
+    bs_map_free(&c->long_frames);
     bs_map_free(&c->collection_ids);
 }
 
@@ -75,10 +76,16 @@ static bs_slice view(bs_jfr_converter *c, const bs_buf *buf)
 }
 
 /* A value that is no constant gets `spare`, and so is converted each time. */
-static bs_jfr_memo *memo_of(bs_jfr_converter *c, bs_jfr_value value, bs_jfr_memo *spare)
+static inline bs_jfr_memo *memo_of(bs_jfr_converter *c, bs_jfr_value value, bs_jfr_memo *spare)
 {
+    if (value.constant != BS_NONE) {
+        bs_jfr_memo **memos = &c->memos[value.type - c->chunk->types.items];
+        if (*memos || (*memos = bs_arena_zero(&c->chunk->arena, value.type->pool.constants.count, sizeof **memos)))
+            return &(*memos)[value.constant];
+        bs_jfr_no_memory(c->chunk);
+    }
     *spare = (bs_jfr_memo){0};
-    return value.constant == BS_NONE ? spare : &c->memos[value.constant];
+    return spare;
 }
 
 static bs_slice memoize_text(bs_jfr_converter *c, bs_jfr_memo *memo, bs_slice text)
@@ -90,7 +97,7 @@ static bs_slice memoize_text(bs_jfr_converter *c, bs_jfr_memo *memo, bs_slice te
     return text;
 }
 
-static bs_slice member_text(bs_jfr_converter *c, bs_jfr_value value, const char *name)
+static bs_slice member_text(bs_jfr_converter *c, bs_jfr_value value, bs_slice name)
 {
     return bs_jfr_text(c->chunk, bs_jfr_member(c->chunk, value, name));
 }
@@ -103,7 +110,7 @@ static void write_class(bs_jfr_converter *c, bs_jfr_value class, bs_buf *out)
         return;
     }
     size_t start = out->size;
-    bs_slice name = member_text(c, class, "name");
+    bs_slice name = member_text(c, class, BS_S("name"));
     bs_jfr_write_name(out, name);
     bs_slice written = bs_slice_sub(bs_buf_view(out), start, out->size);
     memoize_text(c, memo, bs_slice_equal(written, name) ? name : bs_jfr_keep(c, written));
@@ -112,12 +119,12 @@ static void write_class(bs_jfr_converter *c, bs_jfr_value class, bs_buf *out)
 /* Writes nothing if the method or its class does not resolve. */
 static void write_method(bs_jfr_converter *c, bs_jfr_value method, bs_buf *out)
 {
-    bs_jfr_value class = bs_jfr_member(c->chunk, method, "type");
+    bs_jfr_value class = bs_jfr_member(c->chunk, method, BS_S("type"));
     if (!class.type)
         return;
     write_class(c, class, out);
     bs_buf_byte(out, '.');
-    bs_jfr_write_name(out, member_text(c, method, "name"));
+    bs_jfr_write_name(out, member_text(c, method, BS_S("name")));
 }
 
 static void write_value(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out)
@@ -167,46 +174,101 @@ uint32_t bs_jfr_push(bs_jfr_converter *c, uint32_t stack, bs_slice name)
     return bs_builder_call(c->builder, stack, bs_builder_named(c->builder, name));
 }
 
-/* BS_NONE if the method does not resolve. */
-static uint32_t frame_of(bs_jfr_converter *c, bs_jfr_value method, int32_t line)
+uint32_t bs_jfr_frame(bs_jfr_converter *c, const char *prefix, bs_jfr_value value)
 {
-    uint64_t key = (uint64_t)method.constant << 32 | (uint32_t)line;
-    uint32_t frame = bs_map_get(&c->frame_numbers, key);
-    if (frame != BS_NONE || !method.type)
-        return frame;
+    bs_jfr_memo spare, *memo = memo_of(c, *prefix ? BS_JFR_NULL : value, &spare);
+    if (!memo->frame)
+        memo->frame = 1 + bs_builder_named(c->builder, bs_jfr_description(c, prefix, value));
+    return memo->frame - 1;
+}
+
+/* BS_NONE if the method does not resolve. */
+static uint32_t function_of(bs_jfr_converter *c, bs_jfr_value method)
+{
+    if (!method.type)
+        return BS_NONE;
     bs_jfr_memo spare, *memo = memo_of(c, method, &spare);
-    if (!memo->symbol) {
+    if (!memo->function) {
         c->symbol.size = 0;
         write_method(c, method, &c->symbol);
         bs_slice name = view(c, &c->symbol);
-        memo->symbol = name.size ? FIRST_STRING + bs_builder_string(c->builder, name) : UNRESOLVED;
+        memo->function = name.size ? FIRST_FUNCTION + bs_builder_new_function(c->builder, name) : UNRESOLVED;
     }
-    if (memo->symbol == UNRESOLVED)
+    return memo->function == UNRESOLVED ? BS_NONE : memo->function - FIRST_FUNCTION;
+}
+
+/* The frame of the next element, or BS_NONE. It is remembered by its bytes if it has any, else by its meaning. */
+static uint32_t read_frame(bs_jfr_converter *c, bs_jfr_array *array, uint64_t bytes)
+{
+    bs_jfr_record element;
+    if (!bs_jfr_next_element(c->chunk, array, &element))
         return BS_NONE;
-    frame = bs_builder_frame(c->builder, memo->symbol - FIRST_STRING, 0, line);
-    if (method.constant != BS_NONE)
-        bs_jfr_remember(c, &c->frame_numbers, key, frame);
+    uint32_t function = function_of(c, bs_jfr_get(c->chunk, &element, c->method_field));
+    if (function == BS_NONE)
+        return BS_NONE;
+    int32_t line = (int32_t)bs_jfr_get_integer(c->chunk, &element, c->line_field);
+    bool is_long = bytes == BS_JFR_LONG_ELEMENT;
+    uint64_t key = is_long ? (uint64_t)function << 32 | (uint32_t)line : bytes;
+    uint32_t frame = is_long ? bs_map_get(&c->long_frames, key) : BS_NONE;
+    if (frame == BS_NONE) {
+        frame = bs_builder_new_frame(c->builder, function, BS_MAX(line, 0));
+        bs_jfr_remember(c, is_long ? &c->long_frames : &c->short_frames, key, frame);
+    }
     return frame;
 }
 
-/* Fills c->frames, leaf first. */
-static void read_frames(bs_jfr_converter *c, bs_jfr_value trace)
+/* A chunk has tens of times as many frames as distinct ones, so this loop is most of the work. It stops at the
+ * first frame that is not known by its bytes, and returns those. */
+static __attribute__((noinline)) uint64_t take_known_frames(bs_map known, bs_jfr_array *array, uint32_t *restrict to)
 {
-    c->frames.count = 0;
-    bs_jfr_array array = bs_jfr_elements(c->chunk, trace, "frames");
-    if (array.left == 0)
-        return;
-    if (!bs_vec_reserve(c->chunk->arena.budget, &c->frames, array.left)) {
-        bs_jfr_no_memory(c->chunk);
-        return;
+    const uint8_t *next = array->reader.next;
+    uint64_t bytes = BS_JFR_LONG_ELEMENT;
+    size_t count = 0, limit = BS_MIN(array->left, bs_reader_left(&array->reader) / sizeof bytes);
+    for (; count < limit; count++) {
+        bs_reader r = {.next = next};
+        bytes = bs_jfr_take_quartet(&r);
+        if ((to[count] = bs_map_probe(&known, bytes)->value) == BS_NONE)
+            break;
+        next = r.next;
     }
-    int method = bs_jfr_field_index(array.type, "method"), line = bs_jfr_field_index(array.type, "lineNumber");
-    for (bs_jfr_record element; bs_jfr_next_element(c->chunk, &array, &element);) {
-        int32_t number = (int32_t)bs_jfr_get_integer(c->chunk, &element, line);
-        uint32_t frame = frame_of(c, bs_jfr_get(c->chunk, &element, method), BS_MAX(number, 0));
+    array->reader.next = next;
+    array->left -= (uint32_t)count;
+    return count < limit ? bytes : BS_JFR_LONG_ELEMENT;
+}
+
+static void bind_frame_type(bs_jfr_converter *c, const bs_jfr_array *array)
+{
+    bool first = !c->frame_type;
+    c->frame_type = array->type;
+    c->method_field = bs_jfr_field_index(array->type, "method");
+    c->line_field = bs_jfr_field_index(array->type, "lineNumber");
+    c->by_bytes = false; /* the same bytes mean something else in another type */
+    if (!first || c->method_field == BS_JFR_NO_FIELD || !array->type->fields[c->method_field].reference)
+        return;
+    /* Writers list only the methods that they refer to. Naming them together, before the stacks push their symbols
+     * out of the processor's cache, takes half the time. */
+    const bs_jfr_type *methods = array->type->fields[c->method_field].type;
+    for (uint32_t i = 0; i < methods->pool.constants.count && !c->chunk->failed; i++)
+        function_of(c, bs_jfr_constant_of(methods, i));
+    /* A sparse table, in which a frame is nearly always in the first slot tried. */
+    c->by_bytes = array->is_quartet && bs_map_reserve(&c->short_frames, 1 + methods->pool.constants.count * 3);
+}
+
+/* Leaf first. Returns their number. */
+static uint32_t read_frames(bs_jfr_converter *c, bs_jfr_array *array, uint32_t *frames)
+{
+    if (array->left && c->frame_type != array->type)
+        bind_frame_type(c, array);
+    uint32_t count = 0;
+    while (array->left) {
+        uint32_t left = array->left;
+        uint64_t bytes = c->by_bytes ? take_known_frames(c->short_frames, array, frames + count) : BS_JFR_LONG_ELEMENT;
+        count += left - array->left;
+        uint32_t frame = read_frame(c, array, bytes);
         if (frame != BS_NONE)
-            c->frames.items[c->frames.count++] = frame;
+            frames[count++] = frame;
     }
+    return count;
 }
 
 uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace)
@@ -214,11 +276,13 @@ uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace)
     bs_jfr_memo spare, *memo = memo_of(c, trace, &spare);
     if (memo->stack)
         return memo->stack;
-    read_frames(c, trace);
-    uint32_t stack = BS_EMPTY_STACK;
-    for (size_t i = c->frames.count; i-- > 0;)
-        stack = bs_builder_call(c->builder, stack, c->frames.items[i]);
-    memo->stack = c->frames.count ? stack : bs_jfr_push(c, BS_EMPTY_STACK, BS_S("[no stack]"));
+    bs_jfr_array array = bs_jfr_elements(c->chunk, trace, BS_S("frames"));
+    uint32_t *frames = bs_arena_array(&c->chunk->arena, uint32_t, array.left);
+    if (!frames)
+        bs_jfr_no_memory(c->chunk);
+    uint32_t count = frames ? read_frames(c, &array, frames) : 0;
+    memo->stack =
+        count ? bs_builder_new_stack(c->builder, frames, count) : bs_jfr_push(c, BS_EMPTY_STACK, BS_S(BS_NO_STACK));
     return memo->stack;
 }
 
@@ -235,8 +299,8 @@ bs_slice bs_jfr_thread_name(bs_jfr_converter *c, bs_jfr_value thread)
     bs_jfr_memo spare, *memo = memo_of(c, thread, &spare);
     if (memo->text)
         return c->texts.items[memo->text - 1];
-    bs_slice name = member_text(c, thread, "javaName");
-    return memoize_text(c, memo, name.size ? name : member_text(c, thread, "osName"));
+    bs_slice name = member_text(c, thread, BS_S("javaName"));
+    return memoize_text(c, memo, name.size ? name : member_text(c, thread, BS_S("osName")));
 }
 
 uint32_t bs_jfr_thread_context(bs_jfr_converter *c, bs_jfr_value thread)

@@ -18,10 +18,11 @@ typedef struct {
 
 /* What a constant has been turned into. Each is 0 until then. */
 typedef struct {
-    uint32_t stack;  /* a stack trace: its stack */
-    uint32_t symbol; /* a method: 2 + its string, or 1 if it does not resolve */
-    uint32_t text;   /* a class or a thread: 1 + an index in `texts` */
-    uint32_t thread; /* a thread: 1 + the context that holds it alone */
+    uint32_t stack;    /* a stack trace: its stack */
+    uint32_t frame;    /* anything: 1 + the frame that describes it */
+    uint32_t function; /* a method: 2 + its function, or 1 if it does not resolve */
+    uint32_t text;     /* a class or a thread: 1 + an index in `texts` */
+    uint32_t thread;   /* a thread: 1 + the context that holds it alone */
 } bs_jfr_memo;
 
 typedef struct {
@@ -32,11 +33,16 @@ typedef struct {
     bs_jfr_chunk *chunk;
     bs_builder *builder;
 
-    bs_jfr_memo *memos; /* for each constant */
+    bs_jfr_memo **memos; /* for each type, NULL or one for each of its constants */
     BS_VEC(bs_slice) texts;
-    BS_VEC(uint32_t) frames; /* scratch */
-    bs_buf text, symbol;     /* scratch */
-    bs_map frame_numbers;    /* a method's constant and a line, to the frame */
+    bs_buf text, symbol; /* scratch */
+
+    /* The type of the last stack frame, and where its fields are. */
+    const bs_jfr_type *frame_type;
+    int method_field, line_field;
+    /* Frames by their bytes (while `by_bytes`), and by function and line. */
+    bool by_bytes;
+    bs_map short_frames, long_frames;
 
     /* The chunk's collections by gcId, as indexes in `collections`. */
     bs_map collection_ids;
@@ -76,6 +82,8 @@ bs_slice bs_jfr_keep(bs_jfr_converter *c, bs_slice text);
 void bs_jfr_describe(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out);
 /* `prefix` and then the description. Valid until the next call. */
 bs_slice bs_jfr_description(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);
+/* The frame that has that for its name. */
+uint32_t bs_jfr_frame(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);
 /* `stack` with a new leaf of this name. */
 uint32_t bs_jfr_push(bs_jfr_converter *c, uint32_t stack, bs_slice name);
 /* A stack trace's stack, which is [no stack] if it has no frame. */

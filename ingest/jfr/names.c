@@ -2,7 +2,7 @@
 
 static const char digits[] = "0123456789", hex_digits[] = "0123456789abcdef";
 
-static bool take(bs_slice *rest, const char *text)
+static inline bool take(bs_slice *rest, const char *text)
 {
     bs_slice prefix = bs_slice_of(text);
     if (!bs_slice_starts_with(*rest, prefix))
@@ -54,6 +54,12 @@ static bool is_lambda_address(bs_slice rest)
     return rest.size == 0;
 }
 
+static bool has_double_dollar(bs_slice name)
+{
+    const uint8_t *first = name.size ? memchr(name.data, '$', name.size) : NULL;
+    return first && bs_slice_contains(bs_slice_sub(name, (size_t)(first - name.data), name.size), BS_S("$$"));
+}
+
 /* The size of the part to keep, or 0 if the name is not a generated class's. */
 static size_t generated_class_stem(bs_slice name)
 {
@@ -63,7 +69,7 @@ static size_t generated_class_stem(bs_slice name)
         if (take_all(&rest, digits) && rest.size == 0)
             return stem;
     }
-    if (!name.size || !memmem(name.data, name.size, "$$", 2))
+    if (!has_double_dollar(name))
         return 0;
     size_t stem = end_of_last(name, BS_S("$$EnhancerBySpringCGLIB$$"));
     if (stem)

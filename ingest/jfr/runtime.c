@@ -11,7 +11,7 @@ enum { NS_PER_MS = 1000000, NUMBER_SIZE = 24 };
 /* Where a rule's field is in one type's events. */
 typedef struct {
     int index;
-    const char *inner; /* a field of that field, or NULL */
+    bs_slice inner; /* a field of that field, or empty */
 } place;
 
 /* A rule, bound to one type. */
@@ -26,7 +26,10 @@ typedef struct {
     place operands[BS_JFR_MAX_COLUMNS][BS_JFR_MAX_OPERANDS], parts[BS_JFR_MAX_PARTS], where[2], except, label;
     int start, duration, thread, gc_id;
 
+    uint32_t row, row_stream; /* the last row that events shared, or BS_NONE */
+    int64_t row_time;
     bs_map streams;        /* by what tells their labels apart */
+    bs_map addresses;      /* to their frames */
     const bs_map *omitted; /* the strings of the values to leave out */
     bs_map first_ids;      /* gcId to an index in `firsts` */
     BS_VEC(int64_t) firsts;
@@ -35,9 +38,9 @@ typedef struct {
 static place locate(const bs_jfr_type *type, const char *path)
 {
     if (!path)
-        return (place){BS_JFR_NO_FIELD, NULL};
+        return (place){.index = BS_JFR_NO_FIELD};
     bs_slice rest = bs_slice_of(path), outer = bs_slice_split(&rest, '.');
-    return (place){bs_jfr_field_named(type, outer), rest.size ? (const char *)rest.data : NULL};
+    return (place){bs_jfr_field_named(type, outer), rest};
 }
 
 static void bind(binding *b)
@@ -59,18 +62,19 @@ static void bind(binding *b)
     b->duration = bs_jfr_field_index(b->type, "duration");
     b->gc_id = bs_jfr_field_index(b->type, "gcId");
     b->thread = rule->stack[0].kind == BS_JFR_TRACE ? bs_jfr_thread_field(b->type) : BS_JFR_NO_FIELD;
-    b->streams.budget = b->first_ids.budget = b->c->chunk->arena.budget;
+    b->streams.budget = b->addresses.budget = b->first_ids.budget = b->c->chunk->arena.budget;
 }
 
 static bs_jfr_value get(binding *b, place at)
 {
     bs_jfr_value value = bs_jfr_get(b->c->chunk, &b->event, at.index);
-    return at.inner ? bs_jfr_member(b->c->chunk, value, at.inner) : value;
+    return at.inner.size ? bs_jfr_member(b->c->chunk, value, at.inner) : value;
 }
 
 static int64_t integer(binding *b, place at)
 {
-    return bs_jfr_integer(b->c->chunk, get(b, at));
+    bs_jfr_chunk *chunk = b->c->chunk;
+    return at.inner.size ? bs_jfr_integer(chunk, get(b, at)) : bs_jfr_get_integer(chunk, &b->event, at.index);
 }
 
 static bs_slice describe(binding *b, place at)
@@ -91,6 +95,8 @@ static int64_t operand(binding *b, place at)
 {
     if (at.index == BS_JFR_NO_FIELD)
         return 0;
+    if (b->type->fields[at.index].integer)
+        return integer(b, at);
     bs_jfr_value value = get(b, at);
     if (!value.type || (value.type->kind != BS_JFR_FLOAT && value.type->kind != BS_JFR_DOUBLE))
         return bs_jfr_integer(b->c->chunk, value);
@@ -105,11 +111,23 @@ static int64_t value_of(binding *b, uint32_t column)
         return formula == BS_JFR_ONE;
     __extension__ __int128 value = formula == BS_JFR_DURATION ? bs_jfr_span(b->c->chunk, &b->event, b->duration)
                                                               : operand(b, b->operands[column][0]);
-    for (size_t i = 1; i < BS_JFR_MAX_OPERANDS; i++) {
+    for (size_t i = 1; i < BS_JFR_MAX_OPERANDS && b->rule->columns[column].fields[i]; i++) {
         int64_t other = operand(b, b->operands[column][i]);
         value = formula == BS_JFR_DIFFERENCE ? value - other : value + other;
     }
     return value < 0 ? 0 : value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+static uint32_t address_frame(binding *b, uint64_t address)
+{
+    uint32_t frame = bs_map_get(&b->addresses, address);
+    if (frame == BS_NONE) {
+        char text[NUMBER_SIZE];
+        snprintf(text, sizeof text, "0x%" PRIx64, address);
+        frame = bs_builder_named(b->c->builder, bs_slice_of(text));
+        bs_jfr_remember(b->c, &b->addresses, address, frame);
+    }
+    return frame;
 }
 
 static uint32_t extend(binding *b, uint32_t stack, const bs_jfr_part *part, place at)
@@ -124,12 +142,11 @@ static uint32_t extend(binding *b, uint32_t stack, const bs_jfr_part *part, plac
     case BS_JFR_LITERAL:
         return bs_jfr_push(c, stack, bs_slice_of(part->text));
     case BS_JFR_FIELD:
-        return bs_jfr_push(c, stack, bs_jfr_description(c, part->text, get(b, at)));
+        return bs_builder_call(c->builder, stack, bs_jfr_frame(c, part->text, get(b, at)));
     case BS_JFR_KIND:
         return bs_jfr_push(c, stack, bs_jfr_kind_of(b->type));
     case BS_JFR_ADDRESS:
-        snprintf(text, sizeof text, "0x%" PRIx64, (uint64_t)integer(b, at));
-        return bs_jfr_push(c, stack, bs_slice_of(text));
+        return bs_builder_call(c->builder, stack, address_frame(b, (uint64_t)integer(b, at)));
     case BS_JFR_WHETHER:
         snprintf(text, sizeof text, "%s%s", integer(b, at) ? "" : "no ", part->field);
         return bs_jfr_push(c, stack, bs_slice_of(text));
@@ -244,16 +261,24 @@ static void add_event(binding *b)
     for (uint32_t i = 0; i < b->column_count; i++)
         values[i] = value_of(b, i);
     uint32_t stack = BS_EMPTY_STACK, context = 0;
-    for (size_t i = 0; i < BS_JFR_MAX_PARTS; i++)
+    for (size_t i = 0; i < BS_JFR_MAX_PARTS && b->rule->stack[i].kind != BS_JFR_END; i++)
         stack = extend(b, stack, &b->rule->stack[i], b->parts[i]);
     if (b->thread != BS_JFR_NO_FIELD)
         context = bs_jfr_thread_context(c, bs_jfr_get(c->chunk, &b->event, b->thread));
-    bs_builder_add(c->builder, bs_builder_row(c->builder, stream_of(b), time_of(b)), stack, context, values);
+    uint32_t stream = stream_of(b);
+    int64_t time = time_of(b);
+    if (b->rule->time == BS_JFR_AT_EVENT) {
+        bs_builder_add_event(c->builder, stream, time, stack, context, values);
+        return;
+    }
+    if (b->row == BS_NONE || stream != b->row_stream || time != b->row_time)
+        b->row = bs_builder_row(c->builder, b->row_stream = stream, b->row_time = time);
+    bs_builder_add(c->builder, b->row, stack, context, values);
 }
 
 static void apply_to_type(bs_jfr_converter *c, const bs_jfr_rule *rule, const bs_jfr_type *type, const bs_map *omitted)
 {
-    binding b = {.c = c, .rule = rule, .type = type, .omitted = omitted};
+    binding b = {.c = c, .rule = rule, .type = type, .row = BS_NONE, .omitted = omitted};
     bind(&b);
     if (rule->time == BS_JFR_AT_COLLECTION)
         find_first_of_each_collection(&b);
@@ -261,6 +286,7 @@ static void apply_to_type(bs_jfr_converter *c, const bs_jfr_rule *rule, const bs
         if (is_selected(&b))
             add_event(&b);
     bs_map_free(&b.streams);
+    bs_map_free(&b.addresses);
     bs_map_free(&b.first_ids);
     bs_free(b.firsts.items);
 }

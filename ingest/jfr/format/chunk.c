@@ -21,7 +21,7 @@ enum {
     HEADER_SIZE = 68,
 };
 enum { STATE_FINISHED = 0, STATE_REWRITING = 255, FLAG_COMPRESSED = 1 };
-enum { METADATA_ID = 0, CHECKPOINT_ID = 1 };
+enum { METADATA_ID = 0, CHECKPOINT_ID = 1, LARGEST_POOL = 1 << 18 };
 /* Real chunks spend a few steps for each byte. */
 enum { WORK_PER_BYTE = 64, WORK_ALLOWANCE = 16 << 20 };
 
@@ -132,6 +132,29 @@ static bool follow(bs_jfr_chunk *chunk, const uint8_t *source, uint64_t offset, 
            bs_jfr_fail(chunk, chunk->bytes.data + offset, "the %s record has type %" PRIu64, what, found);
 }
 
+/* Sized for the first pool of its type that is read, within bounds, since its count may be false. */
+static bool make_pool(bs_jfr_chunk *chunk, bs_jfr_pool *pool, uint32_t count)
+{
+    size_t size = 16;
+    while (size < 2 * (size_t)count && size < LARGEST_POOL)
+        size *= 2;
+    if (!(pool->by_low_bits = bs_arena_array(&chunk->arena, uint32_t, size)))
+        return false;
+    memset(pool->by_low_bits, 0xff, size * sizeof *pool->by_low_bits);
+    pool->mask = (uint32_t)size - 1;
+    return bs_vec_reserve(chunk->arena.budget, &pool->constants, BS_MIN(count, size));
+}
+
+static bool add_constant(bs_jfr_chunk *chunk, bs_jfr_pool *pool, bs_jfr_constant constant)
+{
+    uint32_t number = (uint32_t)pool->constants.count, *slot = &pool->by_low_bits[constant.key & pool->mask];
+    if (*slot == BS_NONE)
+        *slot = number;
+    else if (!bs_map_put(&pool->others, constant.key, number))
+        return false;
+    return bs_vec_push(chunk->arena.budget, &pool->constants, constant);
+}
+
 static bool read_pool(bs_jfr_chunk *chunk, bs_reader *r)
 {
     const uint8_t *start = r->next;
@@ -142,15 +165,16 @@ static bool read_pool(bs_jfr_chunk *chunk, bs_reader *r)
     bs_jfr_type *type = bs_jfr_type_of(chunk, id);
     if (!type)
         return bs_jfr_fail(chunk, start, "a constant pool has the undeclared type %" PRIu64, id);
+    if (count && !type->pool.by_low_bits && !make_pool(chunk, &type->pool, count))
+        return bs_jfr_no_memory(chunk);
     for (uint32_t i = 0; i < count; i++) {
         start = r->next;
-        uint64_t key = bs_jfr_varint(r);
-        uint32_t offset = (uint32_t)(r->next - chunk->bytes.data);
-        if (!bs_jfr_skip(chunk, r, &(bs_jfr_field){.type = type}))
+        bs_jfr_constant constant = {.key = bs_jfr_varint(r)};
+        constant.offset = (uint32_t)(r->next - chunk->bytes.data);
+        if (!bs_jfr_skip_value(chunk, r, type))
             return bs_jfr_fail(chunk, start, "a constant of type %.*s runs past the end of its checkpoint",
                                BS_BRIEF(type->name));
-        if (!bs_map_put(&type->pool, key, (uint32_t)chunk->constants.count) ||
-            !bs_vec_push(chunk->arena.budget, &chunk->constants, offset))
+        if (!add_constant(chunk, &type->pool, constant))
             return bs_jfr_no_memory(chunk);
     }
     return true;
@@ -238,7 +262,7 @@ bool bs_jfr_next_chunk(bs_jfr_file *file, bs_budget *budget, bs_jfr_chunk *chunk
     if (!read_header(chunk) ||
         !follow(chunk, chunk->bytes.data + AT_METADATA, header_field(chunk, AT_METADATA, 8), chunk->bytes.size,
                 METADATA_ID, &metadata) ||
-        !bs_jfr_read_metadata(chunk, &metadata) || !read_checkpoints(chunk) || !index_events(chunk))
+        !bs_jfr_read_metadata(chunk, &metadata) || !index_events(chunk) || !read_checkpoints(chunk))
         return false;
     file->position += chunk->bytes.size;
     file->chunk_count++;
@@ -248,10 +272,11 @@ bool bs_jfr_next_chunk(bs_jfr_file *file, bs_budget *budget, bs_jfr_chunk *chunk
 
 void bs_jfr_close_chunk(bs_jfr_chunk *chunk)
 {
-    for (size_t i = 0; i < chunk->types.count; i++)
-        bs_map_free(&chunk->types.items[i].pool);
+    for (size_t i = 0; i < chunk->types.count; i++) {
+        bs_map_free(&chunk->types.items[i].pool.others);
+        bs_free(chunk->types.items[i].pool.constants.items);
+    }
     bs_free(chunk->types.items);
-    bs_free(chunk->constants.items);
     bs_map_free(&chunk->type_ids);
     bs_arena_free(&chunk->arena);
 }

@@ -130,7 +130,8 @@ static bool check_declaration(parser *p, const element *e, bs_slice id_text, uin
 static bool add_class(parser *p, const element *e)
 {
     bs_jfr_chunk *chunk = p->chunk;
-    bs_jfr_type type = {.name = e->name, .simple = bs_slice_is(e->simple, "true"), .pool.budget = chunk->arena.budget};
+    bs_jfr_type type = {
+        .name = e->name, .simple = bs_slice_is(e->simple, "true"), .pool.others.budget = chunk->arena.budget};
     if (!check_declaration(p, e, e->id, &type.id))
         return false;
     for (bs_jfr_kind kind = BS_JFR_STRING; kind <= BS_JFR_LONG; kind++)
@@ -201,6 +202,7 @@ static bool link_fields(parser *p)
             return bs_jfr_fail(chunk, pending->start, "field %.*s has the undeclared type %" PRIu64,
                                BS_BRIEF(field->name), pending->type_id);
         field->varint = !field->array && (field->pooled || field->type->kind >= BS_JFR_CHAR);
+        field->integer = field->varint && !field->pooled ? field->type->kind : BS_JFR_STRUCT;
         const bs_jfr_type *annotation = field->unit ? bs_jfr_type_of(chunk, pending->annotation_id) : NULL;
         if (!annotation || !bs_slice_is(annotation->name, "jdk.jfr.Timespan"))
             field->unit = 0;
@@ -246,6 +248,11 @@ static bool classify_types(bs_jfr_chunk *chunk, const uint8_t *start)
         type->flat = type->kind == BS_JFR_STRUCT;
         for (uint32_t f = 0; f < type->field_count; f++)
             type->flat &= type->fields[f].varint;
+    }
+    for (size_t i = 0; i < chunk->types.count; i++) {
+        const bs_jfr_type *type = &chunk->types.items[i];
+        for (bs_jfr_field *field = type->fields; field < type->fields + type->field_count; field++)
+            field->reference = field->varint && field->type->kind == BS_JFR_STRUCT && !field->type->simple;
     }
     return true;
 }

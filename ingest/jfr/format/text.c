@@ -74,10 +74,15 @@ static int32_t next_character(bs_reader *r, uint8_t tag)
 
 static bool is_ascii(bs_slice bytes)
 {
-    uint8_t all = 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        all |= bytes.data[i];
-    return all < 0x80;
+    uint64_t all = 0;
+    if (bytes.size < sizeof all) {
+        for (size_t i = 0; i < bytes.size; i++)
+            all |= bytes.data[i];
+    } else {
+        for (size_t i = 0; i < bytes.size; i += sizeof all)
+            all |= bs_jfr_load(bytes.data + BS_MIN(i, bytes.size - sizeof all));
+    }
+    return !(all & BS_JFR_TOP_BITS);
 }
 
 bs_slice bs_jfr_read_string(bs_jfr_chunk *chunk, bs_reader *r)
@@ -87,7 +92,7 @@ bs_slice bs_jfr_read_string(bs_jfr_chunk *chunk, bs_reader *r)
     if (r->failed || tag < BS_JFR_STRING_UTF8)
         return BS_S("");
     /* ASCII has the same bytes in all three encodings. */
-    if (tag == BS_JFR_STRING_UTF8 ? bs_utf8_valid(bytes) : is_ascii(bytes))
+    if (is_ascii(bytes) || (tag == BS_JFR_STRING_UTF8 && bs_utf8_valid(bytes)))
         return bytes;
     uint8_t *text = bs_arena_packed(&chunk->arena, bytes.size * 3, 1);
     if (!text) {

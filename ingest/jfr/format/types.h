@@ -34,11 +34,27 @@ typedef struct bs_jfr_type bs_jfr_type;
 typedef struct {
     bs_slice name;
     const bs_jfr_type *type;
-    bool pooled;  /* each value is a key into the type's pool */
-    bool array;   /* a count, then that many values */
-    bool varint;  /* the whole field is one varint */
-    int64_t unit; /* of a time span, in nanoseconds; 0 for ticks */
+    bool pooled;         /* each value is a key into the type's pool */
+    bool array;          /* a count, then that many values */
+    bool varint;         /* the whole field is one varint */
+    bool reference;      /* it is one key, of a struct that is not simple */
+    bs_jfr_kind integer; /* its type's kind if it is an integer in place, else BS_JFR_STRUCT */
+    int64_t unit;        /* of a time span, in nanoseconds; 0 for ticks */
 } bs_jfr_field;
+
+typedef struct __attribute__((packed, aligned(4))) {
+    uint64_t key;
+    uint32_t offset; /* where its value starts */
+} bs_jfr_constant;
+
+/* A type's constants, numbered from 0. Most writers count their keys up, so a key's low bits nearly always find it;
+ * the few that clash go to a hash table. */
+typedef struct {
+    BS_VEC(bs_jfr_constant) constants;
+    uint32_t *by_low_bits; /* BS_NONE where free */
+    uint32_t mask;
+    bs_map others;
+} bs_jfr_pool;
 
 struct bs_jfr_type {
     uint64_t id;
@@ -49,7 +65,7 @@ struct bs_jfr_type {
     /* Fields that take no bytes are left out, so that each step over a value consumes input. */
     bs_jfr_field *fields;
     uint32_t field_count;
-    bs_map pool;      /* key to the number of a constant */
+    bs_jfr_pool pool;
     uint32_t *events; /* where the records of this type start, in file order */
     uint32_t event_count;
 };
@@ -64,7 +80,6 @@ typedef struct {
     BS_VEC(bs_jfr_type) types;
     bs_map type_ids;
     const bs_jfr_type *string_type; /* or NULL */
-    BS_VEC(uint32_t) constants;     /* where each starts */
 
     bs_arena arena; /* freed with the chunk */
     uint64_t work;  /* see bs_jfr_spend */
@@ -86,6 +101,13 @@ static inline bs_jfr_type *bs_jfr_type_of(const bs_jfr_chunk *chunk, uint64_t id
 {
     uint32_t index = bs_map_get(&chunk->type_ids, id);
     return index == BS_NONE ? NULL : &chunk->types.items[index];
+}
+
+/* The constant's number, or BS_NONE. */
+static inline uint32_t bs_jfr_find_constant(const bs_jfr_pool *pool, uint64_t key)
+{
+    uint32_t number = pool->by_low_bits ? pool->by_low_bits[key & pool->mask] : BS_NONE;
+    return number == BS_NONE || pool->constants.items[number].key == key ? number : bs_map_get(&pool->others, key);
 }
 
 /* Reads the body of the metadata record into the chunk's types. */

@@ -64,6 +64,17 @@ bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
     return !r->failed;
 }
 
+bool bs_jfr_skip_value(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type)
+{
+    if (type->flat)
+        bs_jfr_skip_varints(r, type->field_count);
+    else if (type->simple && type->fields[0].type->kind == BS_JFR_STRING && !type->fields[0].pooled)
+        bs_jfr_skip_string(chunk, r);
+    else
+        bs_jfr_skip(chunk, r, &(bs_jfr_field){.type = type});
+    return !r->failed;
+}
+
 int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name)
 {
     for (uint32_t i = 0; i < type->field_count && i < BS_JFR_MAX_FIELDS; i++)
@@ -75,7 +86,15 @@ int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name)
 static bool split(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type, bs_jfr_record *record)
 {
     record->type = type;
-    for (uint32_t i = 0; i < type->field_count; i++) {
+    uint32_t count = type->field_count;
+    if (type->flat && count <= BS_JFR_MAX_FIELDS) {
+        bs_reader local = *r;
+        for (uint32_t i = 0; i < count; i++)
+            record->cells[i] = bs_jfr_varint(&local);
+        *r = local;
+        return !local.failed;
+    }
+    for (uint32_t i = 0; i < count && !r->failed; i++) {
         uint64_t cell = (uint64_t)(r->next - chunk->bytes.data);
         if (type->fields[i].varint)
             cell = bs_jfr_varint(r);
@@ -91,13 +110,14 @@ bool bs_jfr_next_event(bs_jfr_chunk *chunk, const bs_jfr_type *type, bs_jfr_reco
 {
     if (chunk->failed || event->count == type->event_count)
         return false;
-    uint32_t offset = type->events[event->count++];
-    bs_reader body;
-    uint64_t id;
-    return bs_jfr_open_record(chunk, offset, chunk->bytes.size, &body, &id) &&
-           (split(chunk, &body, type, event) ||
-            bs_jfr_fail(chunk, chunk->bytes.data + offset, "a field of %.*s runs past the end of its record",
-                        BS_BRIEF(type->name)));
+    /* The record's size and type were checked when it was indexed. */
+    const uint8_t *start = chunk->bytes.data + type->events[event->count++];
+    bs_reader r = {start, chunk->bytes.data + chunk->bytes.size, false};
+    uint64_t size = bs_jfr_varint(&r);
+    bs_jfr_varint(&r);
+    /* Varints are read fastest with room after them, so the record's own end is checked last. */
+    return (split(chunk, &r, type, event) && r.next <= start + size) ||
+           bs_jfr_fail(chunk, start, "a field of %.*s runs past the end of its record", BS_BRIEF(type->name));
 }
 
 /* Every offset that reaches this has been stepped over once, so the value there is whole. */
@@ -106,28 +126,31 @@ static bs_reader reader_at(const bs_jfr_chunk *chunk, uint64_t offset)
     return (bs_reader){chunk->bytes.data + offset, chunk->bytes.data + chunk->bytes.size, false};
 }
 
-static uint64_t cell_at(const bs_jfr_chunk *chunk, uint64_t offset, bool varint)
+static inline uint64_t cell_at(const bs_jfr_chunk *chunk, uint64_t offset, bool varint)
 {
     bs_reader r = reader_at(chunk, offset);
     return varint ? bs_jfr_varint(&r) : offset;
 }
 
-static bs_jfr_value resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint64_t cell)
+bs_jfr_value bs_jfr_resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint64_t cell)
 {
     if (field->array)
         return BS_JFR_NULL;
     bs_jfr_value value = {field->type, cell, BS_NONE};
     bool is_key = field->pooled;
+    size_t offset = 0; /* of the last constant */
     for (int depth = 0; depth <= BS_JFR_MAX_NESTING; depth++) {
         if (is_key) {
-            value.constant = bs_map_get(&value.type->pool, value.bits);
+            value.constant = bs_jfr_find_constant(&value.type->pool, value.bits);
             if (value.constant == BS_NONE)
                 return BS_JFR_NULL;
-            value.bits = cell_at(chunk, chunk->constants.items[value.constant], value.type->kind >= BS_JFR_CHAR);
+            offset = value.type->pool.constants.items[value.constant].offset;
+            value.bits = cell_at(chunk, offset, value.type->kind >= BS_JFR_CHAR);
         }
         if (value.type->simple) {
             field = value.type->fields;
             value.type = field->type;
+            value.constant = BS_NONE;
             value.bits = cell_at(chunk, value.bits, field->varint);
             is_key = field->pooled;
         } else if (value.type->kind == BS_JFR_STRING && chunk->bytes.data[value.bits] == BS_JFR_STRING_POOLED) {
@@ -138,45 +161,48 @@ static bs_jfr_value resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint
             return value;
         }
     }
-    size_t offset = value.constant == BS_NONE ? 0 : chunk->constants.items[value.constant];
     bs_jfr_fail(chunk, chunk->bytes.data + offset, "constants refer to each other more than %d deep",
                 BS_JFR_MAX_NESTING);
     return BS_JFR_NULL;
 }
 
-bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
-{
-    return field == BS_JFR_NO_FIELD ? BS_JFR_NULL : resolve(chunk, &record->type->fields[field], record->cells[field]);
-}
-
 /* Leaves *r at the field. NULL if the value has none of that name. */
-static const bs_jfr_field *seek(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name, bs_reader *r)
+static const bs_jfr_field *seek(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name, bs_reader *r)
 {
-    int index = value.type ? bs_jfr_field_index(value.type, name) : BS_JFR_NO_FIELD;
+    int index = value.type ? bs_jfr_field_named(value.type, name) : BS_JFR_NO_FIELD;
     if (index == BS_JFR_NO_FIELD || chunk->failed)
         return NULL;
     *r = reader_at(chunk, value.bits);
-    for (int i = 0; i < index; i++)
-        bs_jfr_skip(chunk, r, &value.type->fields[i]);
+    for (const bs_jfr_field *field = value.type->fields; field < value.type->fields + index; field++) {
+        if (field->varint)
+            bs_jfr_varint(r);
+        else
+            bs_jfr_skip(chunk, r, field);
+    }
     return bs_jfr_spend(chunk, (size_t)(r->next - chunk->bytes.data) - value.bits) ? &value.type->fields[index] : NULL;
 }
 
-bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name)
+bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name)
 {
     bs_reader r;
     const bs_jfr_field *field = seek(chunk, value, name, &r);
     if (!field)
         return BS_JFR_NULL;
-    return resolve(chunk, field, cell_at(chunk, (uint64_t)(r.next - chunk->bytes.data), field->varint));
+    return bs_jfr_resolve(chunk, field, cell_at(chunk, (uint64_t)(r.next - chunk->bytes.data), field->varint));
 }
 
-bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name)
+bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name)
 {
     bs_jfr_array array = {0};
     const bs_jfr_field *field = seek(chunk, value, name, &array.reader);
     if (field && field->array && !field->pooled && field->type->field_count) {
         array.type = field->type;
+        array.is_quartet = field->type->flat && field->type->field_count == 4;
         array.left = bs_jfr_count(&array.reader);
+        /* Arrays are read in no useful order, so ask for the first elements all at once. */
+        size_t expected = BS_MIN(BS_MIN((size_t)array.left * 8, bs_reader_left(&array.reader)), (size_t)1024);
+        for (size_t at = 64; at < expected; at += 64)
+            __builtin_prefetch(array.reader.next + at, 0, 0);
     }
     return array;
 }

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const bs_jfr_type *type; /* NULL for null */
     uint64_t bits;           /* a varint's value, or where any other starts */
-    uint32_t constant;       /* the number of the constant that it is, or BS_NONE: a key for caches */
+    uint32_t constant;       /* its number among its type's constants, or BS_NONE: a key for caches */
 } bs_jfr_value;
 
 #define BS_JFR_NULL ((bs_jfr_value){.constant = BS_NONE})
@@ -34,6 +34,7 @@ typedef struct {
     const bs_jfr_type *type;
     bs_reader reader;
     uint32_t left;
+    bool is_quartet; /* each is four varints */
 } bs_jfr_array;
 
 int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name);
@@ -44,12 +45,30 @@ static inline int bs_jfr_field_index(const bs_jfr_type *type, const char *name)
 
 /* Start with a record of zeros. False after the last event of the type, or on failure. */
 bool bs_jfr_next_event(bs_jfr_chunk *chunk, const bs_jfr_type *type, bs_jfr_record *event);
-/* Follows keys and simple types to the value itself. An array reads as null. */
-bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field);
+/* A constant of a struct type, by its number. */
+static inline bs_jfr_value bs_jfr_constant_of(const bs_jfr_type *type, uint32_t number)
+{
+    return (bs_jfr_value){type, type->pool.constants.items[number].offset, number};
+}
+
+/* Follows keys and simple types from a cell to the value itself. An array reads as null. */
+bs_jfr_value bs_jfr_resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint64_t cell);
+
+static inline bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
+{
+    if (field == BS_JFR_NO_FIELD)
+        return BS_JFR_NULL;
+    const bs_jfr_field *declared = &record->type->fields[field];
+    if (!declared->reference)
+        return bs_jfr_resolve(chunk, declared, record->cells[field]);
+    uint32_t constant = bs_jfr_find_constant(&declared->type->pool, record->cells[field]);
+    return constant == BS_NONE ? BS_JFR_NULL : bs_jfr_constant_of(declared->type, constant);
+}
+
 /* A field of a struct. Slower than bs_jfr_get: cache the result. */
-bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name);
+bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name);
 /* The array `name` of a struct. It is empty unless its elements are inline structs. */
-bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, const char *name);
+bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name);
 bool bs_jfr_next_element(bs_jfr_chunk *chunk, bs_jfr_array *array, bs_jfr_record *element);
 
 /* An integer or a boolean. */
@@ -63,7 +82,26 @@ int64_t bs_jfr_span(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
 
 static inline int64_t bs_jfr_get_integer(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
 {
-    return field == BS_JFR_NO_FIELD ? 0 : bs_jfr_integer(chunk, bs_jfr_get(chunk, record, field));
+    if (field == BS_JFR_NO_FIELD)
+        return 0;
+    const bs_jfr_field *declared = &record->type->fields[field];
+    if (declared->integer == BS_JFR_LONG)
+        return (int64_t)record->cells[field];
+    if (declared->integer == BS_JFR_INT)
+        return (int32_t)record->cells[field];
+    return bs_jfr_integer(chunk, bs_jfr_get(chunk, record, field));
+}
+
+/* For caches: steps over four varints in at most eight bytes, which is what most stack frames are, and returns those
+ * bytes. Else returns BS_JFR_LONG_ELEMENT and stays. Eight bytes must be readable. */
+#define BS_JFR_LONG_ELEMENT UINT64_MAX
+static inline uint64_t bs_jfr_take_quartet(bs_reader *r)
+{
+    uint64_t word = bs_jfr_load(r->next), ends = bs_jfr_ends(word);
+    ends &= ends - 1;
+    ends &= ends - 1;
+    ends &= ends - 1;
+    return ends ? bs_jfr_take(r, word, ends) : BS_JFR_LONG_ELEMENT;
 }
 
 static inline bs_slice bs_jfr_get_text(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
@@ -77,3 +115,5 @@ static inline bs_slice bs_jfr_get_text(bs_jfr_chunk *chunk, const bs_jfr_record 
 bool bs_jfr_open_record(bs_jfr_chunk *chunk, size_t offset, size_t limit, bs_reader *body, uint64_t *type_id);
 /* Steps over a field. False if the chunk failed, or if the reader did, which the caller must then report. */
 bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field);
+/* The same for one value of a type. */
+bool bs_jfr_skip_value(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type);

@@ -12,18 +12,44 @@ static inline uint64_t bs_jfr_load(const uint8_t *at)
     return le64toh(word);
 }
 
-static inline uint64_t bs_jfr_varint(bs_reader *r)
+/* The top bit of each byte of a word that ends a varint. */
+static inline uint64_t bs_jfr_ends(uint64_t word)
 {
-    if (r->next < r->end && *r->next < 0x80)
-        return *r->next++;
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 56; shift += 7) {
-        uint8_t byte = bs_read_byte(r);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
+    return ~word & BS_JFR_TOP_BITS;
+}
+
+static inline uint64_t bs_jfr_count_ends(uint64_t ends)
+{
+    return (ends >> 7) * (BS_JFR_TOP_BITS >> 7) >> 56;
+}
+
+/* The bytes of a word up to the first of `ends`, which it then steps over. */
+static inline uint64_t bs_jfr_take(bs_reader *r, uint64_t word, uint64_t ends)
+{
+    r->next += (unsigned)__builtin_ctzll(ends) / 8 + 1;
+    return word & (ends ^ (ends - 1));
+}
+
+/* For one of nine bytes, and near the end. */
+uint64_t bs_jfr_varint_bytewise(bs_reader *r);
+
+static inline __attribute__((always_inline)) uint64_t bs_jfr_varint(bs_reader *r)
+{
+    uint64_t word = __builtin_expect(r->end - r->next >= 8, 1) ? bs_jfr_load(r->next) : UINT64_MAX;
+    if (!(word & 0x80)) {
+        r->next++;
+        return word & 0x7f;
     }
-    return value | (uint64_t)bs_read_byte(r) << 56;
+    if (__builtin_expect(bs_jfr_ends(word) == 0, 0)) {
+        bs_reader copy = *r; /* so that the caller's may stay in registers */
+        word = bs_jfr_varint_bytewise(&copy);
+        *r = copy;
+        return word;
+    }
+    word = bs_jfr_take(r, word, bs_jfr_ends(word));
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
 }
 
 /* The number of items that follow, which cannot be more than the bytes left. */
@@ -36,26 +62,4 @@ static inline uint32_t bs_jfr_count(bs_reader *r)
     return 0;
 }
 
-/* Steps over varints a word at a time: most of a recording is stack frames, which are nothing else. */
-static inline void bs_jfr_skip_varints(bs_reader *r, uint64_t count)
-{
-    const uint8_t *next = r->next;
-    while (count && r->end - next > 8) {
-        uint64_t ends = ~bs_jfr_load(next) & BS_JFR_TOP_BITS;
-        uint64_t found = (ends >> 7) * (BS_JFR_TOP_BITS >> 7) >> 56;
-        if (found == 0) {
-            next += 9;
-            count--;
-        } else if (found <= count) {
-            next += 8 - __builtin_clzll(ends) / 8;
-            count -= found;
-        } else {
-            while (--count)
-                ends &= ends - 1;
-            next += __builtin_ctzll(ends) / 8 + 1;
-        }
-    }
-    r->next = next;
-    for (; count && !r->failed; count--)
-        bs_jfr_varint(r);
-}
+void bs_jfr_skip_varints(bs_reader *r, uint64_t count);
