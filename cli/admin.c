@@ -55,7 +55,7 @@ static bool begin(command *c, int argc, char **argv, int *status)
     const bs_option common[] = {
         BS_CLIENT_OPTIONS(&c->where.client),
         {"json", BS_OPTION_SWITCH, &c->json, "Print JSON", NULL},
-        BS_ENGINE_OPTIONS(&c->where.engine),
+        BS_INSTANCE_OPTIONS(&c->where.instance),
     };
     for (size_t i = 0; i < c->own_count + BS_COUNT(common); i++)
         c->options[i] = i < c->own_count ? c->own[i] : common[i - c->own_count];
@@ -99,16 +99,16 @@ static int remove_entry(const char *path, const struct stat *entry, int kind, st
 static bs_code call(command *c, bs_error *err)
 {
     char scratch[PATH_MAX];
-    bool temporary = c->where.offline && !c->where.engine.db.data_dir;
+    bool temporary = c->where.offline && !c->where.instance.db.data_dir;
     if (temporary) {
         snprintf(scratch, sizeof scratch, "%s/basalt-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-        if (!(c->where.engine.db.data_dir = mkdtemp(scratch)))
+        if (!(c->where.instance.db.data_dir = mkdtemp(scratch)))
             return bs_fail(err, BS_IO, "cannot create %s: %s", scratch, strerror(errno));
     }
     bs_code code = bs_admin_call(&c->where, c->changes, (const char *)c->target.data, &c->answer, err);
     if (temporary)
         nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    c->where.engine.db.data_dir = NULL;
+    c->where.instance.db.data_dir = NULL;
     return code;
 }
 

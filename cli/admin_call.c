@@ -112,13 +112,13 @@ static void ignore_done(void *context, bs_exchange *x)
 }
 
 /* No admin route waits for a write, so its reply is ready when it has run. */
-static bs_code run_route(bs_engine *engine, const char *tenant, bool changes, const char *target, json_t **answer,
+static bs_code run_route(bs_instance *instance, const char *tenant, bool changes, const char *target, json_t **answer,
                          bs_error *err)
 {
     bs_exchange_host host = {.done = ignore_done};
-    bs_exchange_host_init(&host, &engine->app, engine->reserve);
-    engine->app.loopback_only = true;
-    engine->app.multitenancy = tenant;
+    bs_exchange_host_init(&host, &instance->app, instance->reserve);
+    instance->app.loopback_only = true;
+    instance->app.multitenancy = tenant;
     bs_exchange *x = bs_exchange_new(&host);
     if (!x)
         return bs_no_memory(err);
@@ -138,7 +138,7 @@ static bs_code run_route(bs_engine *engine, const char *tenant, bool changes, co
 }
 
 /* Opening would create a data folder where a typing mistake points. */
-static bs_code check_folder(const bs_engine_options *options, bs_error *err)
+static bs_code check_folder(const bs_instance_options *options, bs_error *err)
 {
     struct stat folder;
     if (!options->s3.bucket && stat(options->db.data_dir, &folder) != 0)
@@ -151,25 +151,25 @@ static bs_code call_offline(bs_admin_target *where, bool changes, const char *ta
                             bs_error *err)
 {
     bs_log_set_level(BS_ERROR);
-    where->engine.db.manual = true;
-    bs_engine engine;
+    where->instance.db.manual = true;
+    bs_instance instance;
     bs_config *config = bs_config_new();
-    bs_code code = config ? check_folder(&where->engine, err) : bs_no_memory(err);
+    bs_code code = config ? check_folder(&where->instance, err) : bs_no_memory(err);
     if (code == BS_OK)
-        code = bs_engine_init(&engine, &where->engine, config, err);
+        code = bs_instance_init(&instance, &where->instance, config, err);
     bs_config_unref(config);
     if (code != BS_OK)
         return code;
-    meter m = {.app = &engine.app};
-    bs_app_report_progress(&engine.app, "recovering", 0, 0);
+    meter m = {.app = &instance.app};
+    bs_app_report_progress(&instance.app, "recovering", 0, 0);
     start_meter(&m);
-    code = bs_engine_open(&engine, &where->engine, &(bs_writer_options){0}, err);
+    code = bs_instance_open(&instance, &where->instance, &(bs_writer_options){0}, err);
     *locked = code == BS_BUSY;
     if (code == BS_OK)
-        code = run_route(&engine, where->client.tenant, changes, target, answer, err);
+        code = run_route(&instance, where->client.tenant, changes, target, answer, err);
     stop_meter(&m);
     bs_error closing;
-    if (bs_engine_close(&engine, &closing) != BS_OK && code == BS_OK)
+    if (bs_instance_close(&instance, &closing) != BS_OK && code == BS_OK)
         code = (*err = closing).code;
     return code;
 }

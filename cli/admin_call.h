@@ -3,12 +3,12 @@
 
 #include <jansson.h>
 
-#include "cli/engine.h"
 #include "cli/http_client.h"
+#include "cli/instance.h"
 
 typedef struct {
     bs_client client;
-    bs_engine_options engine;
+    bs_instance_options instance;
     bool offline;
     bool may_be_running; /* if the data is locked, ask the server instead */
 } bs_admin_target;

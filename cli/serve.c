@@ -16,7 +16,7 @@ typedef struct {
     int argc;
     char **argv;
     bs_settings settings;
-    bs_engine engine;
+    bs_instance instance;
     sigset_t signals;
     uint64_t loaded; /* the stamp of the files when they were last read */
 } service;
@@ -61,11 +61,11 @@ static bs_code apply(service *s, bs_settings *fresh, bs_error *err)
     if (bs_settings_read_files(fresh, &s->settings, err) != BS_OK)
         return err->code;
     bs_retention retention = bs_config_retention(fresh->config);
-    if (bs_db_set_retention(s->engine.app.db, &retention, err) != BS_OK)
+    if (bs_db_set_retention(s->instance.app.db, &retention, err) != BS_OK)
         return err->code;
     bs_log_set_level(fresh->log_level);
     log_retention(fresh->config);
-    bs_app_set_config(&s->engine.app, fresh->config);
+    bs_app_set_config(&s->instance.app, fresh->config);
     fresh->config = NULL;
     return BS_OK;
 }
@@ -111,7 +111,7 @@ static void watch_until_stopped(service *s)
 /* A second signal ends the delay. */
 static void delay_shutdown(service *s)
 {
-    s->engine.app.phase = BS_STOPPING;
+    s->instance.app.phase = BS_STOPPING;
     bs_log(BS_INFO, "shutting down");
     int64_t start = bs_monotonic(), left;
     while ((left = s->settings.shutdown_delay - (bs_monotonic() - start)) > 0) {
@@ -127,12 +127,13 @@ static bs_code recover_and_serve(service *s, const bs_server *server, bs_error *
     int64_t start = bs_monotonic();
     bs_log(BS_INFO, "listening", bs_log_str("address", bs_server_address(server)),
            bs_log_str("version", BASALT_VERSION),
-           bs_log_str("data", settings->engine.s3.bucket ? settings->engine.s3.bucket : settings->engine.db.data_dir),
-           bs_log_int("memory_limit_mib", s->engine.memory_limit >> 20));
-    if (!s->engine.app.loopback_only && !settings->auth_file)
+           bs_log_str("data",
+                      settings->instance.s3.bucket ? settings->instance.s3.bucket : settings->instance.db.data_dir),
+           bs_log_int("memory_limit_mib", s->instance.memory_limit >> 20));
+    if (!s->instance.app.loopback_only && !settings->auth_file)
         bs_log(BS_WARN, "listening beyond loopback with no --auth-file: anyone who can connect may read and write");
     log_retention(settings->config);
-    if (bs_engine_open(&s->engine, &settings->engine, &settings->writer, err) != BS_OK)
+    if (bs_instance_open(&s->instance, &settings->instance, &settings->writer, err) != BS_OK)
         return err->code;
     bs_log(BS_INFO, "ready", bs_log_int("recovery_ms", (bs_monotonic() - start) / BS_MILLISECOND));
     watch_until_stopped(s);
@@ -156,21 +157,21 @@ static int run(service *s)
     bs_settings *settings = &s->settings;
     bs_error err, closing;
     if (bs_settings_read_files(settings, NULL, &err) != BS_OK ||
-        bs_engine_init(&s->engine, &settings->engine, settings->config, &err) != BS_OK)
+        bs_instance_init(&s->instance, &settings->instance, settings->config, &err) != BS_OK)
         return bs_usage_error(&settings->flags, "%s", err.message);
     s->loaded = stamp_files(settings);
     bs_stat_set(&config_valid, 1);
     bs_log_set_level(settings->log_level);
     catch_signals(&s->signals);
-    s->engine.app.multitenancy = settings->multitenancy;
+    s->instance.app.multitenancy = settings->multitenancy;
     bs_server_options options = settings->server;
-    options.reserve = s->engine.reserve;
+    options.reserve = s->instance.reserve;
     bs_server *server;
-    bs_code code = bs_server_start(&options, &s->engine.app, &server, &err);
+    bs_code code = bs_server_start(&options, &s->instance.app, &server, &err);
     if (code == BS_OK)
         code = recover_and_serve(s, server, &err);
     bs_server_stop(server);
-    if (bs_engine_close(&s->engine, &closing) != BS_OK && code == BS_OK)
+    if (bs_instance_close(&s->instance, &closing) != BS_OK && code == BS_OK)
         code = bs_fail(&err, BS_IO, "the last flush failed, and the log still holds its data: %s", closing.message);
     if (code == BS_INVALID)
         return bs_usage_error(&settings->flags, "%s", err.message);

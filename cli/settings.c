@@ -13,12 +13,12 @@ static void add_options(bs_settings *s, const bs_option *options, size_t count)
 
 static void add_fixed_options(bs_settings *s)
 {
-    bs_db_options *db = &s->engine.db;
+    bs_db_options *db = &s->instance.db;
     bs_server_options *server = &s->server;
     bs_writer_options *writer = &s->writer;
     const bs_option options[] = {
         {"listen", BS_OPTION_TEXT, (void *)&server->listen, "The address for HTTP/1.1, HTTP/2 and gRPC", "HOST:PORT"},
-        BS_ENGINE_OPTIONS(&s->engine),
+        BS_INSTANCE_OPTIONS(&s->instance),
         {"config", BS_OPTION_TEXT, (void *)&s->config_file, "A YAML file of flags and rules", "FILE"},
         {"auth-file", BS_OPTION_TEXT, (void *)&s->auth_file, "A YAML file of tokens; requests then need one", "FILE"},
         {"multitenancy", BS_OPTION_SWITCH, &s->multitenancy, "Keep tenants apart, by X-Scope-OrgID or token", NULL},
@@ -60,8 +60,8 @@ static void add_live_options(bs_settings *s)
 bool bs_settings_parse(bs_settings *s, int argc, char **argv, int *status)
 {
     *s = (bs_settings){
-        .engine = {.db = {.data_dir = "./data", .min_free_disk = 256 << 20, .head_age = 30 * BS_MINUTE},
-                   .s3.timeout = 10 * BS_SECOND},
+        .instance = {.db = {.data_dir = "./data", .min_free_disk = 256 << 20, .head_age = 30 * BS_MINUTE},
+                     .s3.timeout = 10 * BS_SECOND},
         .server = {.listen = "127.0.0.1:4040",
                    .max_connections = 10000,
                    .client_timeout = 30 * BS_SECOND,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/log.h"
-#include "cli/engine.h"
 #include "cli/flags.h"
+#include "cli/instance.h"
 #include "server/server.h"
 
 enum { BS_MOST_SETTINGS = 64 };
@@ -11,7 +11,7 @@ enum { BS_MOST_SETTINGS = 64 };
 /* It points into itself, so it cannot be copied. */
 typedef struct {
     const char *config_file, *auth_file;
-    bs_engine_options engine;
+    bs_instance_options instance;
     bs_server_options server;
     bs_writer_options writer;
     int64_t shutdown_delay;

@@ -217,7 +217,7 @@ void bs_exchange_admit(bs_exchange *x)
 static bs_code grow_body(bs_exchange *x, size_t needed, bs_error *err)
 {
     bs_buf *body = &x->body;
-    size_t capacity = x->declared_size ? BS_MIN(BS_MAX(needed * 4, (size_t)SMALL_BODY), x->declared_size) : needed * 2;
+    size_t capacity = x->declared_size ? BS_MIN(BS_MAX(needed * 2, (size_t)SMALL_BODY), x->declared_size) : needed * 2;
     capacity = BS_MAX(BS_MIN(capacity, bs_limit_value(x->limits, BS_MAX_BODY_SIZE)), needed);
     bs_budget *budget = capacity <= SMALL_BODY ? bs_exchange_host_budget(x->host) : &x->budget;
     bool moves = budget != body->budget;

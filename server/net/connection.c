@@ -206,10 +206,12 @@ void bs_connection_check(bs_connection *connection)
         bs_connection_credit(connection, &connection->patient_until, connection->unsent - unsent);
         connection->unsent = unsent;
     }
-    if ((connection->writing || !connection->exchanges) &&
-        bs_edge_now(connection->server) > connection->patient_until) {
+    bool overdue = bs_edge_now(connection->server) > connection->patient_until;
+    if (overdue && (connection->writing || connection->lingering)) {
         bs_stat_add(&timeout_count, connection->writing);
         bs_connection_close(connection);
+    } else if (overdue && !connection->exchanges) {
+        connection->http->drain(connection);
     }
     for (bs_exchange *x; !connection->closing && (x = find_overdue(connection));) {
         bs_stat_add(&timeout_count, 1);
@@ -231,7 +233,7 @@ static bool evict_idle(bs_server *server)
     bs_connection *oldest = NULL;
     int64_t latest = bs_edge_after(server, server->options.idle_timeout) - BS_SECOND;
     for (bs_connection *at = server->connections; at; at = at->next) {
-        if (!at->exchanges && !at->writing && at->patient_until <= latest) {
+        if (!at->exchanges && !at->writing && !at->lingering && at->patient_until <= latest) {
             latest = at->patient_until;
             oldest = at;
         }

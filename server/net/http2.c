@@ -161,7 +161,7 @@ static bool gather(bs_connection *connection)
 static void flush(bs_connection *connection)
 {
     nghttp2_session *session = connection->session;
-    while (!connection->in_session && !connection->writing && !connection->closing) {
+    while (!connection->in_session && !connection->writing && !connection->closing && !connection->lingering) {
         if (!gather(connection)) {
             bs_connection_close(connection);
         } else if (connection->out.size) {
@@ -169,7 +169,7 @@ static void flush(bs_connection *connection)
         } else {
             bs_buf_free(&connection->out);
             if (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session))
-                bs_connection_close(connection);
+                bs_connection_linger(connection);
             return;
         }
     }

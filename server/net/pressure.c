@@ -28,10 +28,15 @@ static bool must_wait(bs_connection *connection)
     }
     if (!uploading)
         return false;
-    /* Only a flow that is part of the backlog waits for it. */
+    /* At first only a flow that is part of the backlog waits for it. At twice the size, every large body does. */
     if (bs_pressure_is_high(server) && bs_queue_flow_backlog(server->queues[BS_INGEST], connection->flow))
         return true;
-    if (received < LARGE_BODY || server->receiving <= server->host.app->memory->limit / RECEIVING_FRACTION)
+    size_t budget = server->host.app->memory->limit;
+    if (received < LARGE_BODY)
+        return false;
+    if (bs_queue_backlog(server->queues[BS_INGEST]) > budget / BACKLOG_FRACTION * 2)
+        return true;
+    if (server->receiving <= budget / RECEIVING_FRACTION)
         return false;
     if (!server->favoured)
         server->favoured = connection;

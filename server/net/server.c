@@ -48,7 +48,7 @@ static void begin_draining(bs_server *server)
     server->drain_deadline = bs_edge_after(server, server->options.shutdown_timeout);
     close_handle((uv_handle_t *)&server->listener, NULL);
     for (bs_connection *at = server->connections; at; at = at->next)
-        if (!at->closing)
+        if (!at->closing && !at->lingering)
             at->http->drain(at);
 }
 
@@ -126,9 +126,8 @@ static bs_code resolve(const char *listen, struct sockaddr_storage *out, bs_erro
     if (failure)
         return bs_fail(err, BS_IO, "cannot listen on %s: %s", listen, gai_strerror(failure));
     const struct addrinfo *chosen = found; /* IPv4 if the name has it, since every client can reach that */
-    for (const struct addrinfo *at = found; at && chosen->ai_family != AF_INET; at = at->ai_next)
-        if (at->ai_family == AF_INET)
-            chosen = at;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
     memcpy(out, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     return BS_OK;

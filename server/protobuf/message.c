@@ -1,4 +1,5 @@
 /* message.c: protobuf-c's structs, to and from the wire. */
+#include "proto/message.h"
 #include "base/text.h"
 #include "server/protobuf/field.h"
 
@@ -40,25 +41,6 @@ static bs_code check(const ProtobufCMessageDescriptor *type, bs_slice wire, bs_e
     return BS_OK;
 }
 
-typedef struct {
-    bs_arena *arena;
-    bool refused;
-} allocation;
-
-static void *allocate(void *context, size_t size)
-{
-    allocation *from = context;
-    void *block = bs_arena_packed(from->arena, size, sizeof(uint64_t));
-    from->refused |= !block;
-    return block;
-}
-
-static void keep(void *context, void *block)
-{
-    (void)context;
-    (void)block;
-}
-
 bs_code bs_proto_unpack(bs_arena *arena, const ProtobufCMessageDescriptor *type, bs_slice wire, ProtobufCMessage **out,
                         bs_error *err)
 {
@@ -66,11 +48,8 @@ bs_code bs_proto_unpack(bs_arena *arena, const ProtobufCMessageDescriptor *type,
         return bs_fail(err, BS_LIMIT, "a protobuf message cannot be larger than 2 GiB");
     if (check(type, wire, err) != BS_OK)
         return err->code;
-    allocation from = {.arena = arena};
-    *out = protobuf_c_message_unpack(type, &(ProtobufCAllocator){allocate, keep, &from}, wire.size, wire.data);
-    if (*out)
-        return BS_OK;
-    return from.refused ? bs_no_memory(err) : bs_fail(err, BS_INVALID, "the message is not a valid %s", type->name);
+    bs_code code = bs_proto_read(arena, type, wire, out, err);
+    return code == BS_MALFORMED ? err->code = BS_INVALID : code;
 }
 
 void bs_proto_pack(const ProtobufCMessage *message, bs_buf *out)

@@ -158,7 +158,8 @@ static void end_field(bs_buf *json, level *at, const ProtobufCFieldDescriptor *f
 bs_code bs_proto_to_json(const ProtobufCMessageDescriptor *type, bs_slice wire, bs_json_dialect dialect, bs_buf *json,
                          bs_error *err)
 {
-    level levels[BS_PROTO_MAX_DEPTH] = {begin_message(json, type, wire)};
+    level levels[BS_PROTO_MAX_DEPTH];
+    levels[0] = begin_message(json, type, wire);
     for (size_t depth = 1; depth && !json->failed;) {
         level *at = &levels[depth - 1];
         if (at->field == at->type->n_fields) {

@@ -1,4 +1,4 @@
-#include "cli/engine.h"
+#include "cli/instance.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -44,7 +44,7 @@ static uint64_t available_memory(void)
     return least;
 }
 
-bs_code bs_engine_init(bs_engine *engine, const bs_engine_options *options, bs_config *config, bs_error *err)
+bs_code bs_instance_init(bs_instance *instance, const bs_instance_options *options, bs_config *config, bs_error *err)
 {
     uint64_t limit = options->memory_limit;
     if (limit == 0) {
@@ -54,7 +54,7 @@ bs_code bs_engine_init(bs_engine *engine, const bs_engine_options *options, bs_c
     if (limit < SMALLEST_LIMIT)
         return bs_fail(err, BS_INVALID, "--memory-limit is %" PRIu64 " bytes, and must be at least %dMiB", limit,
                        SMALLEST_LIMIT / MIB);
-    *engine = (bs_engine){
+    *instance = (bs_instance){
         .app = {.clock = bs_system_clock(),
                 .memory = &root,
                 .data_dir = options->db.data_dir,
@@ -65,20 +65,20 @@ bs_code bs_engine_init(bs_engine *engine, const bs_engine_options *options, bs_c
         .reserve = limit / RESERVE_FRACTION,
     };
     atomic_fetch_add(&config->references, 1);
-    engine->app.s3.memory = &root;
-    bs_budget_init(&root, NULL, limit - FIXED_ALLOWANCE - limit / WASTE_FRACTION - engine->reserve);
+    instance->app.s3.memory = &root;
+    bs_budget_init(&root, NULL, limit - FIXED_ALLOWANCE - limit / WASTE_FRACTION - instance->reserve);
     bs_memory_start(&root);
     return BS_OK;
 }
 
-bs_code bs_engine_open(bs_engine *engine, const bs_engine_options *options, const bs_writer_options *writer,
-                       bs_error *err)
+bs_code bs_instance_open(bs_instance *instance, const bs_instance_options *options, const bs_writer_options *writer,
+                         bs_error *err)
 {
-    bs_app *app = &engine->app;
-    if (app->s3.bucket && bs_s3_open(&app->s3, &engine->bucket, err) != BS_OK)
+    bs_app *app = &instance->app;
+    if (app->s3.bucket && bs_s3_open(&app->s3, &instance->bucket, err) != BS_OK)
         return err->code;
     bs_db_options db = options->db;
-    db.bucket = engine->bucket;
+    db.bucket = instance->bucket;
     db.memory = app->memory;
     db.retention = bs_config_retention(app->config);
     bs_writer_options own = *writer;
@@ -89,12 +89,12 @@ bs_code bs_engine_open(bs_engine *engine, const bs_engine_options *options, cons
     return BS_OK;
 }
 
-bs_code bs_engine_close(bs_engine *engine, bs_error *err)
+bs_code bs_instance_close(bs_instance *instance, bs_error *err)
 {
-    bs_writer_close(engine->app.writer);
-    bs_code code = bs_db_close(engine->app.db, err);
-    if (engine->bucket)
-        engine->bucket->close(engine->bucket);
-    bs_app_set_config(&engine->app, NULL);
+    bs_writer_close(instance->app.writer);
+    bs_code code = bs_db_close(instance->app.db, err);
+    if (instance->bucket)
+        instance->bucket->close(instance->bucket);
+    bs_app_set_config(&instance->app, NULL);
     return code;
 }
