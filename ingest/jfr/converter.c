@@ -11,8 +11,7 @@ enum { UNRESOLVED = 1, FIRST_FUNCTION = 2 };
 bool bs_jfr_converter_init(bs_jfr_converter *c)
 {
     bs_budget *budget = c->chunk->arena.budget;
-    c->text.budget = c->symbol.budget = c->short_frames.budget = c->long_frames.budget = c->collection_ids.budget =
-        budget;
+    c->frames.by_meaning.budget = c->text.budget = c->symbol.budget = c->collection_ids.budget = budget;
     c->memos = (bs_jfr_memo **)bs_arena_zero(&c->chunk->arena, c->chunk->types.count, sizeof *c->memos);
     return c->memos != NULL;
 }
@@ -23,8 +22,7 @@ void bs_jfr_converter_free(bs_jfr_converter *c)
     bs_free(c->collections.items);
     bs_buf_free(&c->text);
     bs_buf_free(&c->symbol);
-    bs_map_free(&c->short_frames);
-    bs_map_free(&c->long_frames);
+    bs_map_free(&c->frames.by_meaning);
     bs_map_free(&c->collection_ids);
 }
 
@@ -97,7 +95,8 @@ static bs_slice memoize_text(bs_jfr_converter *c, bs_jfr_memo *memo, bs_slice te
     return text;
 }
 
-static bs_slice member_text(bs_jfr_converter *c, bs_jfr_value value, bs_slice name)
+static inline __attribute__((always_inline)) bs_slice member_text(bs_jfr_converter *c, bs_jfr_value value,
+                                                                  bs_slice name)
 {
     return bs_jfr_text(c->chunk, bs_jfr_member(c->chunk, value, name));
 }
@@ -182,8 +181,7 @@ uint32_t bs_jfr_frame(bs_jfr_converter *c, const char *prefix, bs_jfr_value valu
     return memo->frame - 1;
 }
 
-/* BS_NONE if the method does not resolve. */
-static uint32_t function_of(bs_jfr_converter *c, bs_jfr_value method)
+uint32_t bs_jfr_function(bs_jfr_converter *c, bs_jfr_value method)
 {
     if (!method.type)
         return BS_NONE;
@@ -197,92 +195,11 @@ static uint32_t function_of(bs_jfr_converter *c, bs_jfr_value method)
     return memo->function == UNRESOLVED ? BS_NONE : memo->function - FIRST_FUNCTION;
 }
 
-/* The frame of the next element, or BS_NONE. It is remembered by its bytes if it has any, else by its meaning. */
-static uint32_t read_frame(bs_jfr_converter *c, bs_jfr_array *array, uint64_t bytes)
-{
-    bs_jfr_record element;
-    if (!bs_jfr_next_element(c->chunk, array, &element))
-        return BS_NONE;
-    uint32_t function = function_of(c, bs_jfr_get(c->chunk, &element, c->method_field));
-    if (function == BS_NONE)
-        return BS_NONE;
-    int32_t line = (int32_t)bs_jfr_get_integer(c->chunk, &element, c->line_field);
-    bool is_long = bytes == BS_JFR_LONG_ELEMENT;
-    uint64_t key = is_long ? (uint64_t)function << 32 | (uint32_t)line : bytes;
-    uint32_t frame = is_long ? bs_map_get(&c->long_frames, key) : BS_NONE;
-    if (frame == BS_NONE) {
-        frame = bs_builder_new_frame(c->builder, function, BS_MAX(line, 0));
-        bs_jfr_remember(c, is_long ? &c->long_frames : &c->short_frames, key, frame);
-    }
-    return frame;
-}
-
-/* A chunk has tens of times as many frames as distinct ones, so this loop is most of the work. It stops at the
- * first frame that is not known by its bytes, and returns those. */
-static __attribute__((noinline)) uint64_t take_known_frames(bs_map known, bs_jfr_array *array, uint32_t *restrict to)
-{
-    const uint8_t *next = array->reader.next;
-    uint64_t bytes = BS_JFR_LONG_ELEMENT;
-    size_t count = 0, limit = BS_MIN(array->left, bs_reader_left(&array->reader) / sizeof bytes);
-    for (; count < limit; count++) {
-        bs_reader r = {.next = next};
-        bytes = bs_jfr_take_quartet(&r);
-        if ((to[count] = bs_map_probe(&known, bytes)->value) == BS_NONE)
-            break;
-        next = r.next;
-    }
-    array->reader.next = next;
-    array->left -= (uint32_t)count;
-    return count < limit ? bytes : BS_JFR_LONG_ELEMENT;
-}
-
-static void bind_frame_type(bs_jfr_converter *c, const bs_jfr_array *array)
-{
-    bool first = !c->frame_type;
-    c->frame_type = array->type;
-    c->method_field = bs_jfr_field_index(array->type, "method");
-    c->line_field = bs_jfr_field_index(array->type, "lineNumber");
-    c->by_bytes = false; /* the same bytes mean something else in another type */
-    if (!first || c->method_field == BS_JFR_NO_FIELD || !array->type->fields[c->method_field].reference)
-        return;
-    /* Writers list only the methods that they refer to. Naming them together, before the stacks push their symbols
-     * out of the processor's cache, takes half the time. */
-    const bs_jfr_type *methods = array->type->fields[c->method_field].type;
-    for (uint32_t i = 0; i < methods->pool.constants.count && !c->chunk->failed; i++)
-        function_of(c, bs_jfr_constant_of(methods, i));
-    /* A sparse table, in which a frame is nearly always in the first slot tried. */
-    c->by_bytes = array->is_quartet && bs_map_reserve(&c->short_frames, 1 + methods->pool.constants.count * 3);
-}
-
-/* Leaf first. Returns their number. */
-static uint32_t read_frames(bs_jfr_converter *c, bs_jfr_array *array, uint32_t *frames)
-{
-    if (array->left && c->frame_type != array->type)
-        bind_frame_type(c, array);
-    uint32_t count = 0;
-    while (array->left) {
-        uint32_t left = array->left;
-        uint64_t bytes = c->by_bytes ? take_known_frames(c->short_frames, array, frames + count) : BS_JFR_LONG_ELEMENT;
-        count += left - array->left;
-        uint32_t frame = read_frame(c, array, bytes);
-        if (frame != BS_NONE)
-            frames[count++] = frame;
-    }
-    return count;
-}
-
 uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace)
 {
     bs_jfr_memo spare, *memo = memo_of(c, trace, &spare);
-    if (memo->stack)
-        return memo->stack;
-    bs_jfr_array array = bs_jfr_elements(c->chunk, trace, BS_S("frames"));
-    uint32_t *frames = bs_arena_array(&c->chunk->arena, uint32_t, array.left);
-    if (!frames)
-        bs_jfr_no_memory(c->chunk);
-    uint32_t count = frames ? read_frames(c, &array, frames) : 0;
-    memo->stack =
-        count ? bs_builder_new_stack(c->builder, frames, count) : bs_jfr_push(c, BS_EMPTY_STACK, BS_S(BS_NO_STACK));
+    if (!memo->stack)
+        memo->stack = bs_jfr_read_stack(c, trace);
     return memo->stack;
 }
 

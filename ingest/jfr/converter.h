@@ -25,6 +25,19 @@ typedef struct {
     uint32_t thread;   /* a thread: 1 + the context that holds it alone */
 } bs_jfr_memo;
 
+/* What frames.c knows. */
+typedef struct {
+    const bs_jfr_type *type; /* of the last stack frame read */
+    int method, line;        /* its fields */
+    bs_map by_meaning;       /* a function and a line, to the frame */
+    /* An open-addressed table from an element's bytes to its frame, for the first type read. NULL until then. */
+    const bs_jfr_type *cached_type;
+    uint64_t *keys, multiplier;
+    uint32_t *values;
+    size_t room;
+    unsigned shift;
+} bs_jfr_frames;
+
 typedef struct {
     const bs_upload *upload;
     bs_labels labels; /* of every series */
@@ -37,12 +50,7 @@ typedef struct {
     BS_VEC(bs_slice) texts;
     bs_buf text, symbol; /* scratch */
 
-    /* The type of the last stack frame, and where its fields are. */
-    const bs_jfr_type *frame_type;
-    int method_field, line_field;
-    /* Frames by their bytes (while `by_bytes`), and by function and line. */
-    bool by_bytes;
-    bs_map short_frames, long_frames;
+    bs_jfr_frames frames;
 
     /* The chunk's collections by gcId, as indexes in `collections`. */
     bs_map collection_ids;
@@ -86,6 +94,8 @@ bs_slice bs_jfr_description(bs_jfr_converter *c, const char *prefix, bs_jfr_valu
 uint32_t bs_jfr_frame(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);
 /* `stack` with a new leaf of this name. */
 uint32_t bs_jfr_push(bs_jfr_converter *c, uint32_t stack, bs_slice name);
+/* A method's function, or BS_NONE if it does not resolve. */
+uint32_t bs_jfr_function(bs_jfr_converter *c, bs_jfr_value method);
 /* A stack trace's stack, which is [no stack] if it has no frame. */
 uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace);
 /* The field that holds the thread to which an event belongs. */
@@ -94,6 +104,11 @@ int bs_jfr_thread_field(const bs_jfr_type *type);
 bs_slice bs_jfr_thread_name(bs_jfr_converter *c, bs_jfr_value thread);
 /* The context that holds just the thread's name. */
 uint32_t bs_jfr_thread_context(bs_jfr_converter *c, bs_jfr_value thread);
+
+/* frames.c */
+
+/* bs_jfr_stack, without its memo. */
+uint32_t bs_jfr_read_stack(bs_jfr_converter *c, bs_jfr_value trace);
 
 /* profile.c */
 

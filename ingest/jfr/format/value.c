@@ -64,23 +64,28 @@ bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
     return !r->failed;
 }
 
+static inline void skip_field(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
+{
+    if (field->varint)
+        bs_jfr_varint(r);
+    else if (field->type->kind == BS_JFR_BOOLEAN && !field->array)
+        bs_read_byte(r);
+    else if (!bs_jfr_skip(chunk, r, field))
+        bs_reader_fail(r);
+}
+
 bool bs_jfr_skip_value(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type)
 {
     if (type->flat)
         bs_jfr_skip_varints(r, type->field_count);
     else if (type->simple && type->fields[0].type->kind == BS_JFR_STRING && !type->fields[0].pooled)
         bs_jfr_skip_string(chunk, r);
-    else
+    else if (type->kind != BS_JFR_STRUCT)
         bs_jfr_skip(chunk, r, &(bs_jfr_field){.type = type});
+    else
+        for (const bs_jfr_field *field = type->fields; field < type->fields + type->field_count && !r->failed; field++)
+            skip_field(chunk, r, field);
     return !r->failed;
-}
-
-int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name)
-{
-    for (uint32_t i = 0; i < type->field_count && i < BS_JFR_MAX_FIELDS; i++)
-        if (bs_slice_equal(type->fields[i].name, name))
-            return (int)i;
-    return BS_JFR_NO_FIELD;
 }
 
 static bool split(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type, bs_jfr_record *record)
@@ -98,8 +103,8 @@ static bool split(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type, bs
         uint64_t cell = (uint64_t)(r->next - chunk->bytes.data);
         if (type->fields[i].varint)
             cell = bs_jfr_varint(r);
-        else if (!bs_jfr_skip(chunk, r, &type->fields[i]))
-            return false;
+        else
+            skip_field(chunk, r, &type->fields[i]);
         if (i < BS_JFR_MAX_FIELDS)
             record->cells[i] = cell;
     }
@@ -167,25 +172,20 @@ bs_jfr_value bs_jfr_resolve(bs_jfr_chunk *chunk, const bs_jfr_field *field, uint
 }
 
 /* Leaves *r at the field. NULL if the value has none of that name. */
-static const bs_jfr_field *seek(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name, bs_reader *r)
+static inline const bs_jfr_field *seek(bs_jfr_chunk *chunk, bs_jfr_value value, int index, bs_reader *r)
 {
-    int index = value.type ? bs_jfr_field_named(value.type, name) : BS_JFR_NO_FIELD;
     if (index == BS_JFR_NO_FIELD || chunk->failed)
         return NULL;
     *r = reader_at(chunk, value.bits);
-    for (const bs_jfr_field *field = value.type->fields; field < value.type->fields + index; field++) {
-        if (field->varint)
-            bs_jfr_varint(r);
-        else
-            bs_jfr_skip(chunk, r, field);
-    }
+    for (int i = 0; i < index; i++)
+        skip_field(chunk, r, &value.type->fields[i]);
     return bs_jfr_spend(chunk, (size_t)(r->next - chunk->bytes.data) - value.bits) ? &value.type->fields[index] : NULL;
 }
 
-bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name)
+bs_jfr_value bs_jfr_member_at(bs_jfr_chunk *chunk, bs_jfr_value value, int index)
 {
     bs_reader r;
-    const bs_jfr_field *field = seek(chunk, value, name, &r);
+    const bs_jfr_field *field = seek(chunk, value, index, &r);
     if (!field)
         return BS_JFR_NULL;
     return bs_jfr_resolve(chunk, field, cell_at(chunk, (uint64_t)(r.next - chunk->bytes.data), field->varint));
@@ -194,7 +194,8 @@ bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice nam
 bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name)
 {
     bs_jfr_array array = {0};
-    const bs_jfr_field *field = seek(chunk, value, name, &array.reader);
+    const bs_jfr_field *field =
+        seek(chunk, value, value.type ? bs_jfr_field_named(value.type, name) : BS_JFR_NO_FIELD, &array.reader);
     if (field && field->array && !field->pooled && field->type->field_count) {
         array.type = field->type;
         array.is_quartet = field->type->flat && field->type->field_count == 4;

@@ -37,7 +37,14 @@ typedef struct {
     bool is_quartet; /* each is four varints */
 } bs_jfr_array;
 
-int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name);
+static inline __attribute__((always_inline)) int bs_jfr_field_named(const bs_jfr_type *type, bs_slice name)
+{
+    for (uint32_t i = 0; i < type->field_count && i < BS_JFR_MAX_FIELDS; i++)
+        if (bs_slice_equal(type->fields[i].name, name))
+            return (int)i;
+    return BS_JFR_NO_FIELD;
+}
+
 static inline int bs_jfr_field_index(const bs_jfr_type *type, const char *name)
 {
     return bs_jfr_field_named(type, bs_slice_of(name));
@@ -65,8 +72,15 @@ static inline bs_jfr_value bs_jfr_get(bs_jfr_chunk *chunk, const bs_jfr_record *
     return constant == BS_NONE ? BS_JFR_NULL : bs_jfr_constant_of(declared->type, constant);
 }
 
+bs_jfr_value bs_jfr_member_at(bs_jfr_chunk *chunk, bs_jfr_value value, int field);
+
 /* A field of a struct. Slower than bs_jfr_get: cache the result. */
-bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name);
+static inline __attribute__((always_inline)) bs_jfr_value bs_jfr_member(bs_jfr_chunk *chunk, bs_jfr_value value,
+                                                                        bs_slice name)
+{
+    return bs_jfr_member_at(chunk, value, value.type ? bs_jfr_field_named(value.type, name) : BS_JFR_NO_FIELD);
+}
+
 /* The array `name` of a struct. It is empty unless its elements are inline structs. */
 bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice name);
 bool bs_jfr_next_element(bs_jfr_chunk *chunk, bs_jfr_array *array, bs_jfr_record *element);
@@ -92,16 +106,18 @@ static inline int64_t bs_jfr_get_integer(bs_jfr_chunk *chunk, const bs_jfr_recor
     return bs_jfr_integer(chunk, bs_jfr_get(chunk, record, field));
 }
 
-/* For caches: steps over four varints in at most eight bytes, which is what most stack frames are, and returns those
- * bytes. Else returns BS_JFR_LONG_ELEMENT and stays. Eight bytes must be readable. */
-#define BS_JFR_LONG_ELEMENT UINT64_MAX
-static inline uint64_t bs_jfr_take_quartet(bs_reader *r)
+/* For caches: steps over four varints and gives their bytes, if those are at most eight, as in most stack frames.
+ * Eight bytes must be readable. */
+static inline bool bs_jfr_take_quartet(bs_reader *r, uint64_t *bytes)
 {
     uint64_t word = bs_jfr_load(r->next), ends = bs_jfr_ends(word);
     ends &= ends - 1;
     ends &= ends - 1;
     ends &= ends - 1;
-    return ends ? bs_jfr_take(r, word, ends) : BS_JFR_LONG_ELEMENT;
+    if (ends == 0)
+        return false;
+    *bytes = bs_jfr_take(r, word, ends);
+    return true;
 }
 
 static inline bs_slice bs_jfr_get_text(bs_jfr_chunk *chunk, const bs_jfr_record *record, int field)
