@@ -57,3 +57,13 @@ bs_code bs_limit_check(const bs_ingest_limits *limits, bs_limit limit, uint64_t 
     return bs_fail(err, BS_LIMIT, "%" PRIu64 " %s, over the limit of %" PRIu64 " (--%s)", value,
                    bs_limit_table[limit].counts, most, bs_limit_table[limit].flag);
 }
+
+bs_code bs_check_not_in_future(const bs_ingest_limits *limits, int64_t time, int64_t now, bs_error *err)
+{
+    uint64_t most = bs_limit_value(limits, BS_REJECT_NEWER_THAN);
+    if (time <= now || (uint64_t)(time - now) <= most)
+        return BS_OK;
+    return bs_fail(err, BS_INVALID,
+                   "the time is %" PRId64 " s ahead of the server's, over the limit of %" PRIu64 " s (--%s)",
+                   (time - now) / BS_SECOND, most / BS_SECOND, bs_limit_table[BS_REJECT_NEWER_THAN].flag);
+}

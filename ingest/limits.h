@@ -50,3 +50,5 @@ extern const bs_limit_info bs_limit_table[BS_LIMIT_COUNT];
 uint64_t bs_limit_value(const bs_ingest_limits *limits, bs_limit limit);
 /* "9000 frames in a stack, over the limit of 8192 (--max-stack-depth)" if `value` is past the limit. */
 bs_code bs_limit_check(const bs_ingest_limits *limits, bs_limit limit, uint64_t value, bs_error *err);
+/* BS_INVALID if `time` is further ahead of `now` than BS_REJECT_NEWER_THAN allows. */
+bs_code bs_check_not_in_future(const bs_ingest_limits *limits, int64_t time, int64_t now, bs_error *err);

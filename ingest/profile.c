@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "ingest/go_names.h"
 #include "ingest/streams.h"
 
 static bool give_line(bs_arena *arena, bs_profile *p, bs_location *location, bs_slice name)
@@ -265,6 +266,8 @@ bs_code bs_profile_batch(const bs_upload *upload, bs_profile *p, bs_slice name, 
         return err->code;
     if (!any)
         return BS_OK;
+    if (!bs_remove_go_type_arguments(upload->arena, p, bs_labels_get(request, BS_S("pyroscope_spy"))))
+        return bs_no_memory(err);
     bs_stream_spec spec = {
         .request = request,
         .name = name,

@@ -24,6 +24,12 @@ typedef struct {
     bs_slice build_id;
 } bs_profile;
 
+/* A negative or absurd line is no line. */
+static inline int32_t bs_line_number(uint64_t number)
+{
+    return number <= INT32_MAX ? (int32_t)number : 0;
+}
+
 /* Gives a location that has no lines one of its own: "<mapping>!0x<address>", or [unknown] if it has no address.
  * False if the budget refuses. */
 bool bs_profile_name_location(bs_arena *arena, bs_profile *profile, bs_location *location);

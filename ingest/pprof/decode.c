@@ -4,74 +4,6 @@
 #include "base/clock.h"
 #include "ingest/pprof/pprof.h"
 
-static const bs_slice type_argument = BS_SLICE_INIT("[go.shape.");
-
-static bool is_go(const bs_profile *p, bs_slice spy)
-{
-    static const char *const other_spies[] = {"dotnetspy",    "javaspy", "nodespy", "phpspy",
-                                              "pyroscope-rs", "pyspy",   "rbspy"};
-    for (size_t i = 0; i < BS_COUNT(other_spies); i++)
-        if (bs_slice_is(spy, other_spies[i]))
-            return false;
-    bool go = bs_slice_is(spy, "gospy");
-    for (size_t i = 0; !go && i < p->strings.count; i++)
-        go = bs_slice_ends_with(p->strings.items[i], BS_S(".go")) ||
-             bs_slice_starts_with(p->strings.items[i], BS_S("/usr/local/go/"));
-    return go;
-}
-
-/* The first "[go.shape." from `at` on, or `end`. A bracket is rare, which memchr makes better use of than memmem. */
-static const uint8_t *find_type_argument(const uint8_t *at, const uint8_t *end)
-{
-    for (; at < end && (at = memchr(at, '[', (size_t)(end - at))); at++)
-        if (bs_slice_starts_with((bs_slice){at, (size_t)(end - at)}, type_argument))
-            return at;
-    return end;
-}
-
-/* pkg.(*Cache[go.shape.int]).Put becomes pkg.(*Cache).Put. A bracket that never closes stays. */
-static bool remove_type_arguments(bs_arena *arena, bs_slice *name)
-{
-    const uint8_t *at = name->data, *end = at + name->size, *open = find_type_argument(at, end);
-    if (open == end)
-        return true;
-    uint8_t *copy = bs_arena_packed(arena, name->size, 1), *to = copy;
-    if (!copy)
-        return false;
-    for (; open < end; open = find_type_argument(at, end)) {
-        const uint8_t *close = open + 1;
-        size_t depth = 1;
-        for (; close < end && depth; close++)
-            depth += (size_t)((*close == '[') - (*close == ']'));
-        if (depth)
-            break;
-        to = mempcpy(to, at, (size_t)(open - at));
-        at = close;
-    }
-    to = mempcpy(to, at, (size_t)(end - at));
-    *name = (bs_slice){copy, (size_t)(to - copy)};
-    return true;
-}
-
-static bool tidy_go_names(bs_arena *arena, bs_profile *p, bs_slice spy)
-{
-    const uint8_t *end = p->text.data + p->text.size;
-    if (find_type_argument(p->text.data, end) == end || !is_go(p, spy))
-        return true;
-    for (size_t i = 0; i < p->strings.count; i++)
-        if (!remove_type_arguments(arena, &p->strings.items[i]))
-            return false;
-    return true;
-}
-
-static bs_code finish(const bs_upload *upload, bs_profile *p, bs_slice name, bs_labels labels, bs_batch *out,
-                      bs_error *err)
-{
-    if (!tidy_go_names(upload->arena, p, bs_labels_get(labels, BS_S("pyroscope_spy"))))
-        return bs_no_memory(err);
-    return bs_profile_batch(upload, p, name, labels, out, err);
-}
-
 bs_code bs_pprof_decode_labelled(const bs_upload *upload, bs_slice bytes, bs_labels labels, bs_batch *out, bool *timed,
                                  bs_error *err)
 {
@@ -80,7 +12,7 @@ bs_code bs_pprof_decode_labelled(const bs_upload *upload, bs_slice bytes, bs_lab
         return err->code;
     *timed = p.time > 0;
     p.time = *timed ? p.time : upload->from;
-    return finish(upload, &p, bs_labels_get(labels, BS_S(BS_LABEL_NAME)), labels, out, err);
+    return bs_profile_batch(upload, &p, bs_labels_get(labels, BS_S(BS_LABEL_NAME)), labels, out, err);
 }
 
 /* The scripting profilers leave the file out of a function's name, where a bare "main" or "<module>" says little. */
@@ -161,7 +93,7 @@ static bs_code decode_with(const bs_upload *upload, bs_slice bytes, const json_t
     bs_labels labels;
     if (bs_upload_labels(upload, tag_names_service ? BS_S("") : upload->app, &labels, err) != BS_OK)
         return err->code;
-    return finish(upload, &p, name, labels, out, err);
+    return bs_profile_batch(upload, &p, name, labels, out, err);
 }
 
 bs_code bs_pprof_decode(const bs_upload *upload, bs_slice bytes, bs_slice config, bs_batch *out, bool *timed,

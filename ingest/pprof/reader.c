@@ -61,11 +61,6 @@ static bs_code bad_string(const reader *r, const char *what, uint64_t index)
                    r->string_count);
 }
 
-static int32_t line_number(uint64_t number)
-{
-    return number <= INT32_MAX ? (int32_t)number : 0;
-}
-
 static size_t total_size(const message_list *list)
 {
     size_t size = 0;
@@ -253,7 +248,7 @@ static bs_code read_functions(reader *r, bool ids_by_position)
         if (!define(&r->functions, id, i))
             return bs_no_memory(r->err);
         functions[i] = (bs_function){(uint32_t)f[NAME], (uint32_t)f[SYSTEM_NAME], (uint32_t)f[FILE_NAME],
-                                     line_number(f[START_LINE])};
+                                     bs_line_number(f[START_LINE])};
     }
     r->p->functions.count = list.count;
     return BS_OK;
@@ -278,7 +273,7 @@ __attribute__((always_inline)) static inline bs_code read_line(reader *r, bs_sli
     uint32_t function = resolve(&r->functions, f[1]);
     if (function == BS_NONE && (function = unknown_function(r)) == BS_NONE)
         return bs_no_memory(r->err);
-    r->p->lines.items[r->p->lines.count++] = (bs_line){function, line_number(f[2])};
+    r->p->lines.items[r->p->lines.count++] = (bs_line){function, bs_line_number(f[2])};
     return BS_OK;
 }
 

@@ -36,6 +36,7 @@ struct bs_writer {
     BS_VEC(service_state *) services;
     bs_map positions;
     int64_t last_sweep;
+    bs_pairing *pairing;
 };
 
 bs_code bs_writer_open(const bs_writer_options *options, bs_writer **out, bs_error *err)
@@ -43,13 +44,25 @@ bs_code bs_writer_open(const bs_writer_options *options, bs_writer **out, bs_err
     bs_writer *writer = *out = bs_alloc(options->memory, 1, sizeof *writer);
     if (!writer)
         return bs_no_memory(err);
+    bs_pairing_limits limits = {options->scheduler_hold, options->scheduler_idle, options->scheduler_max_events,
+                                options->scheduler_max_threads};
     *writer = (bs_writer){
         .memory = options->memory,
         .clock = options->clock ? options->clock : bs_system_clock(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .positions = {.budget = options->memory},
+        .pairing = bs_pairing_new(options->memory, limits),
     };
-    return BS_OK;
+    if (writer->pairing)
+        return BS_OK;
+    bs_free(writer);
+    *out = NULL;
+    return bs_no_memory(err);
+}
+
+bs_pairing *bs_writer_pairing(bs_writer *writer)
+{
+    return writer->pairing;
 }
 
 static void free_service(service_state *service)
@@ -67,6 +80,7 @@ void bs_writer_close(bs_writer *writer)
         free_service(writer->services.items[i]);
     bs_free(writer->services.items);
     bs_map_free(&writer->positions);
+    bs_pairing_free(writer->pairing);
     pthread_mutex_destroy(&writer->lock);
     bs_free(writer);
 }
@@ -75,6 +89,7 @@ void bs_writer_close(bs_writer *writer)
 static void sweep(bs_writer *writer, int64_t now)
 {
     writer->last_sweep = now;
+    bs_pairing_expire(writer->pairing, now);
     bs_map_clear(&writer->positions);
     uint32_t kept = 0;
     for (size_t i = 0; i < writer->services.count; i++) {

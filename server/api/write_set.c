@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/stat.h"
+#include "base/text.h"
 #include "server/app.h"
 
 BS_COUNTER(uploads, "basalt_ingest_uploads_total", "Profiles and recordings that were decoded and accepted.")
@@ -34,6 +35,16 @@ bs_digest bs_digest_start(const bs_call *call)
     return digest;
 }
 
+bs_code bs_write_set_check_spent(const bs_write_set *set, bs_error *err)
+{
+    enum { UPLOAD_COST = 4096 }; /* what even an empty one takes */
+    uint64_t spent = set->spent + (set->accepted + set->refused) * UPLOAD_COST;
+    if (!spent || bs_limit_check(bs_call_limits(set->call, BS_S("")), BS_MAX_DECOMPRESSED_SIZE, spent, err) == BS_OK)
+        return BS_OK;
+    err->code = BS_INVALID;
+    return bs_wrap(err, "nothing was stored: the request's profiles together");
+}
+
 bs_upload bs_write_set_upload(bs_write_set *set, bs_slice service)
 {
     bs_call *call = set->call;
@@ -56,12 +67,7 @@ static bs_code check_times(const bs_upload *upload, const bs_batch *batch, int64
     int64_t latest = now;
     for (size_t i = 0; i < batch->row_count; i++)
         latest = BS_MAX(latest, batch->rows[i].time);
-    uint64_t ahead = (uint64_t)(latest - now), limit = bs_limit_value(upload->limits, BS_REJECT_NEWER_THAN);
-    if (ahead <= limit)
-        return BS_OK;
-    return bs_fail(err, BS_INVALID, "the profile's time is %ju s ahead of the server's, over the limit of %ju s (--%s)",
-                   (uintmax_t)(ahead / BS_SECOND), (uintmax_t)(limit / BS_SECOND),
-                   bs_limit_table[BS_REJECT_NEWER_THAN].flag);
+    return bs_check_not_in_future(upload->limits, latest, now, err);
 }
 
 /* Each batch of an upload has a key of its own. */
@@ -135,4 +141,10 @@ bs_code bs_write_set_commit(bs_write_set *set, bs_write_done settled, void *cont
 void bs_write_set_free(bs_write_set *set)
 {
     bs_interner_free(&set->sample_labels);
+}
+
+char *bs_error_text(bs_arena *arena, const bs_error *err)
+{
+    bs_slice text = bs_utf8_repair(arena, bs_slice_of(err->message));
+    return text.data ? bs_arena_dup(arena, text.data, text.size + 1, 1) : NULL;
 }

@@ -6,6 +6,7 @@
 #include "server/api/write.h"
 #undef bs_upload
 
+#include "ingest/scheduler/pairing.h"
 #include "ingest/upload.h"
 
 /* A hash of everything that makes two uploads equal. The same in every process. */
@@ -24,9 +25,12 @@ typedef struct {
     BS_VEC(bs_write_item) items;
     bs_interner sample_labels; /* of the current upload */
     size_t accepted, refused;
+    uint64_t spent;    /* bytes that its uploads took once decompressed, accepted or not */
     bs_error refusals; /* the first few causes */
 } bs_write_set;
 
+/* For a request of many uploads, before each: refuses the whole if those so far took more than one upload may. */
+bs_code bs_write_set_check_spent(const bs_write_set *set, bs_error *err);
 /* Describes the request's next upload, as far as its service tells. */
 bs_upload bs_write_set_upload(bs_write_set *set, bs_slice service);
 /* Checks a decoded upload's times, its service's rate and series cap, and adds it. `size` is its decompressed bytes.
@@ -42,7 +46,16 @@ bs_code bs_write_set_explain(const bs_write_set *set, bs_error *err);
 bs_code bs_write_set_commit(bs_write_set *set, bs_write_done settled, void *context, bs_error *err);
 void bs_write_set_free(bs_write_set *set);
 
+/* An error's message as a protobuf string, which must be valid UTF-8. NULL if the budget refuses. */
+char *bs_error_text(bs_arena *arena, const bs_error *err);
+
 /* The writer's side of the above. */
 bs_code bs_writer_admit(bs_writer *writer, bs_slice tenant, bs_slice service, const bs_upload *upload,
                         bs_batches *batches, size_t size, bs_error *err);
+bs_pairing *bs_writer_pairing(bs_writer *writer);
 void bs_writer_note_refusal(bs_writer *writer, bs_slice tenant, bs_slice service, const bs_error *cause);
+
+/* The fields of a write RPC's route. `messages` starts the names of its two descriptors. */
+#define BS_WRITE_RPC(rpc_path, handler, messages)                                                                      \
+    .method = "POST", .path = (rpc_path), .access = BS_WRITE, .workers = BS_INGEST, .rpc = (handler),                  \
+    .request = &messages##_request__descriptor, .response = &messages##_response__descriptor

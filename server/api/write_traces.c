@@ -1,0 +1,188 @@
+/* OTLP's export of traces, from which only ebpf_exporter's scheduler events are kept. */
+#include "server/api/write_set.h"
+
+#include "base/stat.h"
+#include "ingest/otlp/attributes.h"
+#include "ingest/scheduler/spans.h"
+#include "ingest/streams.h"
+#include "server/api/messages.h"
+#include "server/app.h"
+
+#define SPANS(variable, outcome)                                                                                       \
+    BS_COUNTER(variable, "basalt_scheduler_spans_total{outcome=\"" outcome "\"}", "OTLP spans, by what became of them.")
+SPANS(paired, "accepted")
+SPANS(discarded, "discarded")
+SPANS(malformed, "rejected")
+SPANS(late, "late")
+SPANS(duplicates, "duplicate")
+
+typedef struct {
+    bs_write_set set;
+    int64_t now;
+    bs_labels *resources;
+    bs_sched_events events;
+    size_t rejected;
+    bs_error first_rejection;
+} receipt;
+
+static void reject(receipt *r, size_t count, const bs_error *cause)
+{
+    if (r->rejected == 0)
+        r->first_rejection = *cause;
+    r->rejected += count;
+}
+
+/* What the events of one resource share. Read at its first event, as most resources of other senders have none. */
+typedef struct {
+    uint32_t index;
+    uint64_t source;
+    const bs_ingest_limits *limits;
+} origin;
+
+static bs_code read_origin(receipt *r, const Otlp__Resource *resource, origin *o, bs_error *err)
+{
+    bs_call *call = r->set.call;
+    bs_labels *labels = &r->resources[o->index];
+    if (bs_otlp_labels(call->arena, NULL, resource, NULL, labels, err) != BS_OK)
+        return err->code;
+    o->source = bs_hash_bytes(call->query.tenants[0]);
+    for (size_t i = 0; i < labels->count; i++)
+        o->source = bs_hash_pair(bs_hash_pair(o->source, bs_hash_bytes(labels->items[i].name)),
+                                 bs_hash_bytes(labels->items[i].value));
+    o->limits = bs_call_limits(call, bs_request_service(*labels));
+    return BS_OK;
+}
+
+static bs_code read_span(receipt *r, const Otlp__Span *span, const origin *o, bs_error *err)
+{
+    bs_sched_event event;
+    if (bs_sched_read_event(span, &event, err) != BS_OK ||
+        bs_check_not_in_future(o->limits, event.time, r->now, err) != BS_OK) {
+        bs_stat_add(&malformed, 1);
+        reject(r, 1, err);
+        return BS_OK;
+    }
+    event.thread.source = o->source;
+    event.resource = o->index;
+    if (bs_limit_check(o->limits, BS_MAX_SAMPLES, r->events.count + 1, err) != BS_OK)
+        return err->code = BS_INVALID;
+    return bs_arena_push(r->set.call->arena, &r->events, event) ? BS_OK : bs_no_memory(err);
+}
+
+static bs_code read_resource(receipt *r, const Otlp__ResourceSpans *resource, uint32_t index, bs_error *err)
+{
+    origin o = {.index = index};
+    for (size_t scope = 0; scope < resource->n_scope_spans; scope++) {
+        for (size_t i = 0; i < resource->scope_spans[scope]->n_spans; i++) {
+            const Otlp__Span *span = resource->scope_spans[scope]->spans[i];
+            if (!bs_sched_is_event(span))
+                bs_stat_add(&discarded, 1);
+            else if ((!o.limits && read_origin(r, resource->resource, &o, err) != BS_OK) ||
+                     read_span(r, span, &o, err) != BS_OK)
+                return err->code;
+        }
+    }
+    return BS_OK;
+}
+
+/* Adds the samples of one source. If the client is to blame, only that source's events are rejected. */
+static bs_code add_source(receipt *r, const bs_sched_sample *samples, size_t count, bs_pairing_change *change,
+                          bs_error *err)
+{
+    if (bs_write_set_check_spent(&r->set, err) != BS_OK)
+        return err->code;
+    bs_labels labels = r->resources[samples->cause->resource];
+    bs_slice service = bs_request_service(labels);
+    bs_upload upload = bs_write_set_upload(&r->set, service);
+    bs_batches batches = {bs_arena_new(upload.arena, bs_batch), 1, 1};
+    if (!batches.items)
+        return bs_no_memory(err);
+    size_t events = 0;
+    for (size_t i = 0; i < count; i++)
+        events += samples[i].metric <= BS_SCHED_MIGRATIONS;
+    size_t share_of_body = r->set.call->body.size * events / r->events.count;
+    if (bs_sched_batch(&upload, labels, samples, count, batches.items, err) == BS_OK &&
+        bs_write_set_add(&r->set, &upload, &batches, share_of_body, NULL, err) == BS_OK) {
+        bs_stat_add(&paired, (int64_t)events);
+        return BS_OK;
+    }
+    if (bs_write_set_refuse(&r->set, service, err) != BS_OK)
+        return err->code;
+    bs_pairing_abandon(change, samples->cause->thread.source);
+    bs_stat_add(&malformed, (int64_t)events);
+    reject(r, events, err);
+    return BS_OK;
+}
+
+static bs_code add_samples(receipt *r, const bs_pairing_result *result, bs_error *err)
+{
+    bs_stat_add(&late, (int64_t)result->late);
+    bs_stat_add(&duplicates, (int64_t)result->duplicates);
+    if (result->late)
+        reject(r, result->late,
+               &(bs_error){BS_INVALID, "an event came after a later one of its thread had expired (--scheduler-hold)"});
+    const bs_sched_sample *samples = result->samples.items;
+    for (size_t first = 0, end = 0; first < result->samples.count; first = end) {
+        while (end < result->samples.count && samples[end].cause->thread.source == samples[first].cause->thread.source)
+            end++;
+        if (add_source(r, samples + first, end - first, result->change, err) != BS_OK)
+            return err->code;
+    }
+    return BS_OK;
+}
+
+static bs_code report_rejections(const receipt *r, ProtobufCMessage **out, bs_error *err)
+{
+    bs_arena *arena = r->set.call->arena;
+    Otlp__TracesResponse *response = bs_message_new(arena, &otlp__traces_response__descriptor);
+    Otlp__RejectedSpans *rejected = bs_message_new(arena, &otlp__rejected_spans__descriptor);
+    if (!response || !rejected || !(rejected->error_message = bs_error_text(arena, &r->first_rejection)))
+        return bs_no_memory(err);
+    rejected->rejected_spans = (int64_t)r->rejected;
+    response->partial_success = rejected;
+    *out = &response->base;
+    return BS_OK;
+}
+
+static void settle(void *change, const bs_error *failure)
+{
+    bs_pairing_settle(change, !failure);
+}
+
+static bs_code store(receipt *r, ProtobufCMessage **response, bs_error *err)
+{
+    bs_call *call = r->set.call;
+    bs_pairing_result result;
+    if (bs_pairing_begin(bs_writer_pairing(bs_call_writer(call)), &r->events, r->now, call->arena, &result, err) !=
+        BS_OK)
+        return err->code;
+    if (add_samples(r, &result, err) == BS_OK && (!r->rejected || report_rejections(r, response, err) == BS_OK) &&
+        bs_write_set_commit(&r->set, settle, result.change, err) == BS_OK)
+        return BS_OK;
+    bs_pairing_settle(result.change, false);
+    return err->code;
+}
+
+static bs_code handle_traces(bs_call *call, const ProtobufCMessage *message, ProtobufCMessage **response, bs_error *err)
+{
+    const Otlp__TracesRequest *request = (const Otlp__TracesRequest *)message;
+    receipt r = {
+        .set = {.call = call},
+        .now = bs_now(call->app->clock),
+        .resources = bs_arena_array(call->arena, bs_labels, request->n_resource_spans),
+    };
+    bs_code code = r.resources ? BS_OK : bs_no_memory(err);
+    for (uint32_t i = 0; code == BS_OK && i < request->n_resource_spans; i++)
+        code = read_resource(&r, request->resource_spans[i], i, err);
+    if (code == BS_OK)
+        code = store(&r, response, err);
+    bs_write_set_free(&r.set);
+    return code;
+}
+
+static const bs_route trace_routes[] = {
+    {BS_WRITE_RPC("/v1/traces", handle_traces, otlp__traces), .otlp = true},
+    {BS_WRITE_RPC("/opentelemetry.proto.collector.trace.v1.TraceService/Export", handle_traces, otlp__traces),
+     .otlp = true},
+};
+BS_ROUTES(trace_routes)
