@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/slice.h"
 
 enum { MOST_LANES = 16 };
@@ -62,6 +63,21 @@ bs_code bs_thread_start(pthread_t *thread, const char *name, int nice, void (*ru
     }
     pthread_setname_np(*thread, name);
     return BS_OK;
+}
+
+void bs_cond_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void bs_cond_wait_for(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t duration)
+{
+    int64_t deadline = bs_monotonic() + duration;
+    pthread_cond_timedwait(condition, lock, &(struct timespec){deadline / BS_SECOND, deadline % BS_SECOND});
 }
 
 /* Unlinks *at. The lock is held. */

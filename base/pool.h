@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -20,6 +21,11 @@ unsigned bs_cpu_count(void);
 /* Starts a thread that takes no signals. `name` has at most 15 bytes. A positive `nice` lowers its priority. */
 bs_code bs_thread_start(pthread_t *thread, const char *name, int nice, void (*run)(void *), void *context,
                         bs_error *err);
+
+/* A condition whose timed waits do not follow the wall clock. */
+void bs_cond_init(pthread_cond_t *condition);
+/* Waits for a signal or for that many nanoseconds. */
+void bs_cond_wait_for(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t duration);
 
 bs_code bs_pool_start(const char *name, unsigned threads, int nice, size_t queue_limit, bs_pool **out, bs_error *err);
 /* Queues the job, or returns false if `queue_limit` jobs are waiting. */

@@ -12,6 +12,15 @@ typedef struct {
     const bs_cancel *cancel;
 } bs_progress;
 
+/* Reports a step, and fails if the work is to stop. */
+static inline bs_code bs_progress_step(const bs_progress *progress, const char *step, uint64_t done, uint64_t total,
+                                       bs_error *err)
+{
+    if (progress && progress->report)
+        progress->report(progress->context, step, done, total);
+    return bs_cancel_check(progress ? progress->cancel : NULL, err);
+}
+
 /* Writes everything acknowledged so far into blocks. */
 bs_code bs_db_flush(bs_db *db, bs_error *err);
 /* Flushes, applies retention and deletions, and merges the blocks of each partition. */

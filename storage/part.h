@@ -36,6 +36,7 @@ struct bs_part {
     struct bs_block *block;  /* NULL in the head */
     uint64_t offset, size;   /* in the block's file */
     bool partial;            /* it has stacks that no chunk of the index uses */
+    int64_t next_time;       /* in the head: of the first row after the filter's range, or -1 */
     uint64_t owner, trie_id; /* the cache entry for its trie */
 
     bs_cached *symbol_entry;

@@ -2,7 +2,7 @@
 
 bs_code bs_store_put(bs_store *store, const char *key, bs_put_mode mode, bs_slice bytes, bs_error *err)
 {
-    bs_upload *upload;
+    bs_object_writer *upload;
     if (store->begin(store, key, mode, &upload, err) != BS_OK)
         return err->code;
     if (upload->append(upload, bytes, err) != BS_OK) {
@@ -12,8 +12,8 @@ bs_code bs_store_put(bs_store *store, const char *key, bs_put_mode mode, bs_slic
     return upload->commit(upload, err);
 }
 
-bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t size, bs_upload *to, bs_budget *budget,
-                      bs_error *err)
+bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t size, bs_object_writer *to,
+                      bs_budget *budget, bs_error *err)
 {
     size_t step = BS_MIN(size, (size_t)1 << 20);
     uint8_t *piece = bs_alloc(budget, step, 1);
@@ -31,7 +31,7 @@ bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t
 bs_code bs_store_copy(bs_store *from, const char *from_key, uint64_t size, bs_store *to, const char *to_key,
                       bs_budget *budget, bs_error *err)
 {
-    bs_upload *upload;
+    bs_object_writer *upload;
     if (to->begin(to, to_key, BS_PUT_REPLACE, &upload, err) != BS_OK)
         return err->code;
     if (bs_store_pour(from, from_key, 0, size, upload, budget, err) != BS_OK) {

@@ -26,12 +26,12 @@ typedef enum {
 } bs_put_mode;
 
 /* An object being written. One thread at a time. Either `commit` or `abort` frees it. */
-typedef struct bs_upload bs_upload;
-struct bs_upload {
-    bs_code (*append)(bs_upload *upload, bs_slice bytes, bs_error *err);
+typedef struct bs_object_writer bs_object_writer;
+struct bs_object_writer {
+    bs_code (*append)(bs_object_writer *upload, bs_slice bytes, bs_error *err);
     /* After BS_IO the object may or may not exist. */
-    bs_code (*commit)(bs_upload *upload, bs_error *err);
-    void (*abort)(bs_upload *upload);
+    bs_code (*commit)(bs_object_writer *upload, bs_error *err);
+    void (*abort)(bs_object_writer *upload);
 };
 
 typedef struct bs_store bs_store;
@@ -40,7 +40,7 @@ struct bs_store {
     bs_code (*read)(bs_store *store, const char *key, uint64_t offset, void *out, size_t size, bs_error *err);
     /* Appends the object's whole, current contents. */
     bs_code (*get)(bs_store *store, const char *key, bs_buf *out, bs_error *err);
-    bs_code (*begin)(bs_store *store, const char *key, bs_put_mode mode, bs_upload **out, bs_error *err);
+    bs_code (*begin)(bs_store *store, const char *key, bs_put_mode mode, bs_object_writer **out, bs_error *err);
     /* Appends, in byte order of key, every object at any depth under `folder` ("blocks/"; "" for all) whose key
      * sorts after `after` (NULL for all). The list and its keys live in the arena. */
     bs_code (*list)(bs_store *store, const char *folder, const char *after, bs_arena *arena, bs_objects *out,
@@ -52,8 +52,8 @@ struct bs_store {
 
 bs_code bs_store_put(bs_store *store, const char *key, bs_put_mode mode, bs_slice bytes, bs_error *err);
 /* Appends a byte range of an object that never changes to an upload, a piece at a time. */
-bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t size, bs_upload *to, bs_budget *budget,
-                      bs_error *err);
+bs_code bs_store_pour(bs_store *from, const char *key, uint64_t offset, uint64_t size, bs_object_writer *to,
+                      bs_budget *budget, bs_error *err);
 /* Copies an object that never changes, a piece at a time. */
 bs_code bs_store_copy(bs_store *from, const char *from_key, uint64_t size, bs_store *to, const char *to_key,
                       bs_budget *budget, bs_error *err);

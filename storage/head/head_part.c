@@ -278,8 +278,11 @@ static bool add_stream(indexer *x, const bs_head_stream *stream)
     bs_arena *arena = &x->self->arena;
     x->rows.count = 0;
     for (const bs_head_row *row = stream->first; row && row->commit <= x->filter->visible; row = row->next) {
+        bs_part *part = &x->self->part;
+        if (row->time > x->filter->range.until && (part->next_time < 0 || row->time < part->next_time))
+            part->next_time = row->time;
         if (!bs_range_overlaps(x->filter->range, row->time, row->time))
-            x->self->part.partial = true;
+            part->partial = true;
         else if (!bs_vec_push(arena->budget, &x->rows, row))
             return false;
     }
@@ -356,6 +359,7 @@ bs_code bs_head_open_part(bs_head_part *source, const bs_head_filter *filter, bs
                  .tenant = source->tenant,
                  .service = source->service,
                  .index = &self->index,
+                 .next_time = -1,
                  .owner = source->owner},
         .source = source,
         .arena.budget = budget,

@@ -18,7 +18,7 @@ typedef struct {
 } local_store;
 
 typedef struct {
-    bs_upload upload;
+    bs_object_writer upload;
     local_store *store;
     bs_put_mode mode;
     int file;
@@ -69,14 +69,14 @@ static bs_code local_get(bs_store *base, const char *key, bs_buf *out, bs_error 
     return code;
 }
 
-static bs_code local_append(bs_upload *base, bs_slice bytes, bs_error *err)
+static bs_code local_append(bs_object_writer *base, bs_slice bytes, bs_error *err)
 {
     local_upload *upload = (local_upload *)base;
     bs_fs *fs = upload->store->fs;
     return bs_fs_check(fs->append(fs, upload->file, bytes), "write", upload->path, err);
 }
 
-static void local_abort(bs_upload *base)
+static void local_abort(bs_object_writer *base)
 {
     local_upload *upload = (local_upload *)base;
     bs_fs *fs = upload->store->fs;
@@ -85,7 +85,7 @@ static void local_abort(bs_upload *base)
     free(upload);
 }
 
-static bs_code local_commit(bs_upload *base, bs_error *err)
+static bs_code local_commit(bs_object_writer *base, bs_error *err)
 {
     local_upload *upload = (local_upload *)base;
     bs_fs *fs = upload->store->fs;
@@ -100,7 +100,7 @@ static bs_code local_commit(bs_upload *base, bs_error *err)
     return code;
 }
 
-static bs_code local_begin(bs_store *base, const char *key, bs_put_mode mode, bs_upload **out, bs_error *err)
+static bs_code local_begin(bs_store *base, const char *key, bs_put_mode mode, bs_object_writer **out, bs_error *err)
 {
     local_store *store = (local_store *)base;
     local_upload *upload = malloc(sizeof *upload);

@@ -14,7 +14,7 @@
 enum { PART_SIZE = 8 << 20, PARTS_MAX = 10000 };
 
 typedef struct {
-    bs_upload upload;
+    bs_object_writer upload;
     bs_s3_client *client;
     bs_put_mode mode;
     char key[BS_KEY_MAX + 1], mark[33];
@@ -60,7 +60,7 @@ static bs_code send_part(s3_upload *u, bs_error *err)
     return BS_OK;
 }
 
-static bs_code upload_append(bs_upload *upload, bs_slice bytes, bs_error *err)
+static bs_code upload_append(bs_object_writer *upload, bs_slice bytes, bs_error *err)
 {
     s3_upload *u = (s3_upload *)upload;
     while (bytes.size) {
@@ -109,7 +109,7 @@ static bs_code finish(s3_upload *u, bs_error *err)
     return code == BS_EXISTS || code == BS_NOT_FOUND ? read_back(u, code, err) : code;
 }
 
-static void upload_abort(bs_upload *upload)
+static void upload_abort(bs_object_writer *upload)
 {
     s3_upload *u = (s3_upload *)upload;
     bs_error ignored; /* the bucket's lifecycle rule removes the parts that this leaves */
@@ -121,7 +121,7 @@ static void upload_abort(bs_upload *upload)
     bs_free(u);
 }
 
-static bs_code upload_commit(bs_upload *upload, bs_error *err)
+static bs_code upload_commit(bs_object_writer *upload, bs_error *err)
 {
     s3_upload *u = (s3_upload *)upload;
     bs_code code = finish(u, err);
@@ -131,7 +131,7 @@ static bs_code upload_commit(bs_upload *upload, bs_error *err)
     return code;
 }
 
-bs_code bs_s3_upload_begin(bs_store *store, const char *key, bs_put_mode mode, bs_upload **out, bs_error *err)
+bs_code bs_s3_upload_begin(bs_store *store, const char *key, bs_put_mode mode, bs_object_writer **out, bs_error *err)
 {
     bs_s3_client *client = (bs_s3_client *)store;
     if (strlen(client->prefix) + strlen(key) > BS_KEY_MAX)
@@ -139,7 +139,7 @@ bs_code bs_s3_upload_begin(bs_store *store, const char *key, bs_put_mode mode, b
     s3_upload *u = bs_alloc_zero(client->memory, 1, sizeof *u);
     if (!u)
         return bs_no_memory(err);
-    u->upload = (bs_upload){upload_append, upload_commit, upload_abort};
+    u->upload = (bs_object_writer){upload_append, upload_commit, upload_abort};
     u->client = client;
     u->mode = mode;
     u->part.budget = u->completion.budget = client->memory;

@@ -1,0 +1,131 @@
+#include <semaphore.h>
+#include <stdlib.h>
+
+#include "storage/compactor.h"
+
+void bs_state_free(bs_state *state)
+{
+    bs_manifest_unref(state->manifest);
+    for (size_t i = 0; i < state->heads.count; i++)
+        bs_head_unref(state->heads.items[i].head);
+    bs_free(state->heads.items);
+    *state = (bs_state){0};
+}
+
+bs_code bs_db_open(const bs_db_options *options, bs_db **out, bs_error *err)
+{
+    bs_db *db = *out = calloc(1, sizeof *db);
+    if (!db)
+        return bs_no_memory(err);
+    bs_code code = bs_engine_init(&db->engine, options, err);
+    if (code == BS_OK)
+        code = (options->bucket ? bs_cluster_open : bs_local_open)(&db->engine, options, &db->backend, err);
+    if (code != BS_OK)
+        db->backend = NULL;
+    else
+        code = bs_compactor_open(db, !options->manual, &db->compactor, err);
+    if (code != BS_OK) {
+        bs_db_close(db, &(bs_error){0});
+        *out = NULL;
+    }
+    return code;
+}
+
+bs_code bs_db_close(bs_db *db, bs_error *err)
+{
+    if (!db)
+        return BS_OK;
+    bs_compactor_close(db->compactor);
+    bs_code code = db->backend ? db->backend->close(db->backend, err) : BS_OK;
+    bs_engine_free(&db->engine);
+    free(db);
+    return code;
+}
+
+static bs_code has_kept_row(const bs_policy *policy, bs_slice tenant, const bs_batch *batch, int64_t now,
+                            bs_arena *scratch, bool *out, bs_error *err)
+{
+    int64_t latest_cutoff = bs_policy_cutoffs(policy, tenant, now).until;
+    for (uint32_t i = 0; !*out && i < batch->row_count; i++)
+        *out = batch->rows[i].time >= latest_cutoff;
+    for (uint32_t i = 0; !*out && i < batch->row_count; i++) {
+        const bs_stream *stream = &batch->streams[batch->rows[i].stream];
+        for (uint32_t column = 0; !*out && column < stream->type_count; column++) {
+            bs_labels labels;
+            int64_t cutoff;
+            if (!bs_series_labels(scratch, stream, column, &labels))
+                return bs_no_memory(err);
+            if (bs_policy_cutoff(policy, tenant, labels, now, &cutoff, err) != BS_OK)
+                return err->code;
+            *out = batch->rows[i].time >= cutoff;
+        }
+    }
+    return BS_OK;
+}
+
+/* A write of which retention would keep nothing is refused, and not dropped without a word. */
+static bs_code check_retention(bs_engine *engine, bs_slice tenant, const bs_write_item *items, size_t count,
+                               bs_arena *scratch, bs_error *err)
+{
+    bs_policy *policy = bs_policy_get(engine);
+    int64_t now = bs_now(engine->clock);
+    bool any = false, kept = policy->rule_count == 0;
+    bs_code code = BS_OK;
+    for (size_t i = 0; code == BS_OK && !kept && i < count; i++) {
+        any |= items[i].batch->row_count > 0;
+        code = has_kept_row(policy, tenant, items[i].batch, now, scratch, &kept, err);
+    }
+    bs_policy_unref(policy);
+    if (code == BS_OK && any && !kept)
+        return bs_fail(err, BS_INVALID, "the upload is older than the retention period (--retention) keeps");
+    return code;
+}
+
+bs_code bs_db_write(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
+                    bs_write_done done, void *context, bs_error *err)
+{
+    if (check_retention(&db->engine, tenant, items, count, scratch, err) != BS_OK)
+        return err->code;
+    return db->backend->write(db->backend, tenant, items, count, scratch, done, context, err);
+}
+
+typedef struct {
+    sem_t settled;
+    bs_error *err;
+    bs_code code;
+} waiter;
+
+static void wake(void *context, const bs_error *err)
+{
+    waiter *w = context;
+    if (err)
+        w->code = (*w->err = *err).code;
+    sem_post(&w->settled);
+}
+
+bs_code bs_db_write_sync(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
+                         bs_error *err)
+{
+    waiter w = {.err = err};
+    sem_init(&w.settled, 0, 0);
+    bs_code code = bs_db_write(db, tenant, items, count, scratch, wake, &w, err);
+    while (code == BS_OK && sem_wait(&w.settled) != 0)
+        continue; /* a signal came */
+    sem_destroy(&w.settled);
+    return code == BS_OK ? w.code : code;
+}
+
+bs_code bs_db_set_retention(bs_db *db, const bs_retention *retention, bs_error *err)
+{
+    return bs_policy_set(&db->engine, retention, err);
+}
+
+bs_store *bs_db_store(bs_db *db)
+{
+    return db->engine.store;
+}
+
+bs_code bs_db_flush(bs_db *db, bs_error *err)
+{
+    return db->backend->flush(db->backend, err);
+}

@@ -1,0 +1,122 @@
+/* commit.c: storing the next manifest. Its `extra` holds the first generation that is not in blocks, and the files
+ * of retry keys:   'L' | next log: varint | (generation: varint, expiry: varint)...   */
+#include "base/log.h"
+#include "storage/local/local.h"
+
+enum { LOCAL_TAG = 'L' };
+
+typedef struct {
+    uint64_t next_log;
+    uint32_t keys_from; /* a flushed generation's keys stay if they expire at or after this */
+} horizon;
+
+static bool is_dropped(const bs_key_set *set, horizon h)
+{
+    return set->generation < h.next_log && set->expiry < h.keys_from;
+}
+
+static void write_extra(bs_local *local, horizon h, bs_buf *out)
+{
+    bs_buf_byte(out, LOCAL_TAG);
+    bs_buf_varint(out, h.next_log);
+    pthread_mutex_lock(&local->lock);
+    for (const bs_key_set *set = local->keys; set; set = set->next) {
+        if (set->generation < h.next_log && !is_dropped(set, h)) {
+            bs_buf_varint(out, set->generation);
+            bs_buf_varint(out, set->expiry);
+        }
+    }
+    pthread_mutex_unlock(&local->lock);
+}
+
+bs_code bs_local_read_extra(bs_local *local, bs_error *err)
+{
+    bs_reader r = bs_reader_of(local->manifest->extra);
+    if (bs_reader_left(&r) && bs_read_byte(&r) != LOCAL_TAG)
+        return bs_fail(err, BS_UNSUPPORTED, "%s holds a copy of a bucket: use `basalt admin snapshot` to move data",
+                       local->data_dir);
+    local->next_log = bs_reader_left(&r) ? bs_read_varint(&r) : 1;
+    while (bs_reader_left(&r)) {
+        bs_key_set *set = bs_key_set_create(bs_read_varint(&r), &local->budget);
+        if (!set)
+            return bs_no_memory(err);
+        set->next = local->keys;
+        local->keys = set;
+        bs_code code =
+            bs_read_varint(&r) < bs_local_seconds(local) ? BS_OK : bs_key_set_load(set, local->engine->store, err);
+        if (code == BS_CORRUPT || code == BS_NOT_FOUND)
+            bs_log(BS_ERROR, "retries of recent uploads may be counted twice", bs_log_cause(err));
+        else if (code != BS_OK)
+            return code;
+    }
+    return BS_OK;
+}
+
+/* Makes the stored manifest the one that queries see, and removes what it no longer names. */
+static void install(bs_local *local, bs_manifest **manifest, horizon h, const bs_generation *flushed)
+{
+    bs_key_set *dropped = NULL;
+    pthread_mutex_lock(&local->lock);
+    bs_manifest *old = local->manifest;
+    local->manifest = *manifest;
+    *manifest = old;
+    if (flushed && local->frozen == flushed)
+        local->frozen = flushed->next;
+    for (bs_key_set **at = &local->keys, *set; (set = *at);) {
+        if (is_dropped(set, h)) {
+            *at = set->next;
+            set->next = dropped;
+            dropped = set;
+        } else {
+            at = &set->next;
+        }
+    }
+    pthread_mutex_unlock(&local->lock);
+
+    local->next_log = h.next_log;
+    bs_store *store = local->engine->store;
+    bs_error ignored; /* the next start removes what is left */
+    store->remove(store, bs_key_for(BS_MANIFEST_FOLDER, old->number).text, &ignored);
+    for (const bs_key_set *set = dropped; set; set = set->next)
+        store->remove(store, bs_key_for(BS_KEYS_FOLDER, set->generation).text, &ignored);
+    bs_key_sets_free(dropped);
+}
+
+/* A manifest whose store failed may be there all the same, and a restart would take it. So its number is not used
+ * again, and the blocks that it adds stay unless it is known to be gone. */
+static bs_code put(bs_local *local, bs_manifest *manifest, bool *in_doubt, bs_error *err)
+{
+    bs_store *store = local->engine->store;
+    manifest->number = ++local->last_manifest;
+    if (bs_manifest_put(store, manifest, err) == BS_OK)
+        return BS_OK;
+    *in_doubt = store->remove(store, bs_key_for(BS_MANIFEST_FOLDER, manifest->number).text, &(bs_error){0}) != BS_OK;
+    return err->code == BS_EXISTS ? (err->code = BS_IO) : err->code;
+}
+
+bs_code bs_local_commit(bs_local *local, const bs_edit *edit, bs_generation *flushed, bs_error *err)
+{
+    pthread_mutex_lock(&local->committing);
+    horizon h = {flushed ? flushed->log.generation + 1 : local->next_log,
+                 edit->deletion ? UINT32_MAX : bs_local_seconds(local)};
+    bs_buf extra = {0};
+    write_extra(local, h, &extra);
+    bs_edit whole = *edit;
+    whole.extra = &(bs_slice){extra.data, extra.size};
+
+    bs_manifest *manifest = NULL;
+    bool in_doubt = false;
+    bs_code code = extra.failed ? bs_no_memory(err) : bs_manifest_apply(local->manifest, &whole, &manifest, err);
+    if (code == BS_OK)
+        code = put(local, manifest, &in_doubt, err);
+    if (code == BS_OK) {
+        bs_local_discard(edit->removed, edit->removed_count);
+        install(local, &manifest, h, flushed);
+    } else if (!in_doubt) {
+        bs_local_discard(edit->added, edit->added_count);
+    }
+    pthread_mutex_unlock(&local->committing);
+    bs_manifest_unref(manifest);
+    bs_buf_free(&extra);
+    return code;
+}

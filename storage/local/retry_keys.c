@@ -1,0 +1,88 @@
+#include "storage/local/retry_keys.h"
+
+#include <stdlib.h>
+
+#include "storage/format/envelope.h"
+#include "storage/manifest.h"
+
+_Static_assert(sizeof(bs_retry_entry) == 16, "entries are stored as they lie in memory");
+
+bs_key_set *bs_key_set_create(uint64_t generation, bs_budget *budget)
+{
+    bs_key_set *set = malloc(sizeof *set);
+    if (set)
+        *set = (bs_key_set){.generation = generation, .places.budget = budget};
+    return set;
+}
+
+void bs_key_sets_free(bs_key_set *set)
+{
+    for (bs_key_set *next; set; set = next) {
+        next = set->next;
+        bs_free(set->entries.items);
+        bs_map_free(&set->places);
+        free(set);
+    }
+}
+
+static uint64_t place_of(const bs_retry_key *key)
+{
+    return bs_hash_bytes((bs_slice){key->bytes, sizeof key->bytes});
+}
+
+bool bs_key_set_reserve(bs_key_set *set, size_t more)
+{
+    return bs_vec_reserve(set->places.budget, &set->entries, more) && bs_map_reserve(&set->places, more);
+}
+
+void bs_key_set_add(bs_key_set *set, bs_retry_entry entry)
+{
+    bs_map_put(&set->places, place_of(&entry.key), (uint32_t)set->entries.count);
+    set->entries.items[set->entries.count++] = entry;
+    set->expiry = BS_MAX(set->expiry, le32toh(entry.expiry));
+}
+
+bs_code bs_key_set_read(bs_key_set *set, bs_slice entries, bs_error *err)
+{
+    if (!bs_key_set_reserve(set, entries.size / sizeof(bs_retry_entry)))
+        return bs_no_memory(err);
+    for (bs_reader r = bs_reader_of(entries); bs_reader_left(&r) >= sizeof(bs_retry_entry);) {
+        bs_retry_entry entry;
+        bs_read_into(&r, &entry, sizeof entry);
+        bs_key_set_add(set, entry);
+    }
+    return BS_OK;
+}
+
+bool bs_key_sets_have(const bs_key_set *set, const bs_retry_key *key, uint32_t now)
+{
+    for (uint64_t place = place_of(key); set; set = set->next) {
+        uint32_t at = bs_map_get(&set->places, place);
+        if (at < set->entries.count && le32toh(set->entries.items[at].expiry) >= now &&
+            memcmp(&set->entries.items[at].key, key, sizeof *key) == 0)
+            return true;
+    }
+    return false;
+}
+
+bs_code bs_key_set_store(const bs_key_set *set, bs_store *store, uint32_t now, bs_error *err)
+{
+    bs_buf file = {.budget = set->places.budget};
+    bs_preamble_write(&file, BS_KEYS_MAGIC);
+    for (size_t i = 0; i < set->entries.count; i++)
+        if (le32toh(set->entries.items[i].expiry) >= now)
+            bs_buf_write(&file, &set->entries.items[i], sizeof(bs_retry_entry));
+    return bs_envelope_put(store, bs_key_for(BS_KEYS_FOLDER, set->generation).text, BS_PUT_REPLACE, &file, err);
+}
+
+bs_code bs_key_set_load(bs_key_set *set, bs_store *store, bs_error *err)
+{
+    bs_arena arena = {.budget = set->places.budget};
+    bs_slice body;
+    bs_code code =
+        bs_envelope_get(store, bs_key_for(BS_KEYS_FOLDER, set->generation).text, BS_KEYS_MAGIC, &arena, &body, err);
+    if (code == BS_OK)
+        code = bs_key_set_read(set, body, err);
+    bs_arena_free(&arena);
+    return code;
+}

@@ -1,0 +1,234 @@
+/* write.c: a write's way into the active generation, and the thread that syncs the log for many writes at once. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/pool.h"
+#include "base/stat.h"
+#include "storage/local/local.h"
+
+BS_COUNTER(retries, "basalt_retried_uploads_total", "Uploads that were recognised as retries and stored once.")
+BS_COUNTER(failures, "basalt_log_failures_total", "Log writes or syncs that failed.")
+BS_GAUGE(disk_free, "basalt_disk_free_bytes", "Free space where the data folder lies.")
+
+enum { KEPT_FRAME_CAPACITY = 2 << 20 };
+
+static const int64_t wait_for_room = 20 * BS_SECOND, disk_check_every = 100 * BS_MILLISECOND;
+
+static bs_code check_disk(bs_local *local, bs_error *err)
+{
+    int64_t now = bs_monotonic();
+    uint64_t bytes = local->disk_free;
+    if (now - local->disk_checked >= disk_check_every || bytes < local->min_free_disk) {
+        local->disk_checked = now;
+        if (bs_fs_check(local->fs->free_space(local->fs, local->data_dir, &bytes), "measure", "the data folder", err))
+            return err->code = BS_IO;
+        local->disk_free = bytes;
+        bs_stat_set(&disk_free, (int64_t)bytes);
+    }
+    if (bytes < local->min_free_disk)
+        return bs_fail(err, BS_IO, "the disk has %" PRIu64 " bytes free, and --min-free-disk is %" PRIu64, bytes,
+                       local->min_free_disk);
+    return BS_OK;
+}
+
+/* Becomes a writer of the active generation, waiting while flushes are behind. */
+static bs_code enter(bs_local *local, bs_generation **out, bs_error *err)
+{
+    bs_code code = BS_OK;
+    pthread_mutex_lock(&local->lock);
+    for (int64_t deadline = 0; code == BS_OK && bs_local_must_rotate(local) && !bs_local_rotate(local);) {
+        deadline = deadline ? deadline : bs_monotonic() + wait_for_room;
+        if (local->flush_is_failing && !local->active->writers && !local->syncing)
+            code = bs_fail(err, BS_IO, "the head is full and cannot be flushed: %s", local->flush_failure.message);
+        else if (bs_monotonic() > deadline)
+            code = bs_fail(err, BS_BUSY, "writes arrive faster than they are flushed");
+        else
+            bs_cond_wait_for(&local->changed, &local->lock, BS_SECOND);
+    }
+    if (code == BS_OK)
+        (*out = local->active)->writers++;
+    pthread_mutex_unlock(&local->lock);
+    return code;
+}
+
+/* Makes room in the pending frame, so that a write's records go in all together or not at all. The lock is held. */
+static bs_code reserve(bs_local *local, size_t size, bs_error *err)
+{
+    if (local->active->failed)
+        return (*err = local->active->failure).code;
+    bs_buf *frame = &local->pending.frame;
+    bool room = bs_buf_reserve(frame, BS_FRAME_HEADER_SIZE + size) != NULL;
+    frame->failed = false;
+    return room ? BS_OK : bs_no_memory(err);
+}
+
+static size_t record_size(size_t body)
+{
+    return 1 + BS_VARINT_MAX + body;
+}
+
+static bs_code define(void *context, bs_slice definitions, bs_error *err)
+{
+    bs_local *local = context;
+    pthread_mutex_lock(&local->lock);
+    bs_code code = reserve(local, record_size(definitions.size), err);
+    if (code == BS_OK)
+        bs_frame_add(&local->pending.frame, BS_RECORD_DEFINITIONS, definitions);
+    pthread_mutex_unlock(&local->lock);
+    return code;
+}
+
+typedef struct {
+    const bs_retry_key *key;
+    bs_staged rows;
+    size_t record_end;
+    bool is_retry;
+} staged_item;
+
+/* Every item is looked up before any is added: batches of one write may share a key. The lock is held. */
+static bs_code commit(bs_local *local, staged_item *items, size_t count, bs_slice records, bs_waiter waiter,
+                      bs_error *err)
+{
+    bs_generation *active = local->active;
+    bs_group *group = &local->pending;
+    if (reserve(local, records.size + count * (record_size(0) + record_size(sizeof(bs_retry_entry))), err) != BS_OK)
+        return err->code;
+    if (!bs_key_set_reserve(active->keys, count) || !bs_vec_push(&local->budget, &group->waiters, waiter))
+        return bs_no_memory(err);
+    int64_t now = bs_now(local->engine->clock);
+    uint32_t seconds = (uint32_t)(now / BS_SECOND);
+    if (active->committed++ == 0)
+        active->began = now;
+    for (size_t i = 0; i < count; i++)
+        items[i].is_retry = items[i].key && bs_key_sets_have(local->keys, items[i].key, seconds);
+    for (size_t i = 0, start = 0; i < count; start = items[i++].record_end) {
+        if (items[i].is_retry) {
+            bs_stat_add(&retries, 1);
+            continue;
+        }
+        if (items[i].key) {
+            bs_retry_entry entry = {*items[i].key, htole32(seconds + BS_RETRY_SECONDS)};
+            bs_key_set_add(active->keys, entry);
+            bs_frame_add(&group->frame, BS_RECORD_KEY, (bs_slice){(const uint8_t *)&entry, sizeof entry});
+        }
+        bs_frame_add(&group->frame, BS_RECORD_ROWS, bs_slice_sub(records, start, items[i].record_end));
+        bs_head_publish(&items[i].rows, active->committed);
+    }
+    return BS_OK;
+}
+
+bs_code bs_local_write(bs_backend *backend, bs_slice tenant, const bs_write_item *items, size_t count,
+                       bs_arena *scratch, bs_write_done done, void *context, bs_error *err)
+{
+    bs_local *local = (bs_local *)backend;
+    staged_item *staged = bs_arena_zero(scratch, count, sizeof *staged);
+    bs_generation *generation;
+    if (!staged)
+        return bs_no_memory(err);
+    if (check_disk(local, err) != BS_OK || enter(local, &generation, err) != BS_OK)
+        return err->code;
+
+    bs_buf records = {.budget = scratch->budget};
+    bs_code code = BS_OK;
+    for (size_t i = 0; code == BS_OK && i < count; i++) {
+        staged[i].key = items[i].retry_key;
+        code = bs_head_stage(generation->head, tenant, items[i].batch, &(bs_journal){define, local}, scratch,
+                             &staged[i].rows, err);
+        bs_staged_write(&staged[i].rows, &records);
+        staged[i].record_end = records.size;
+    }
+    if (code == BS_OK && records.failed)
+        code = bs_no_memory(err);
+
+    pthread_mutex_lock(&local->lock);
+    if (code == BS_OK)
+        code = commit(local, staged, count, bs_buf_view(&records), (bs_waiter){done, context}, err);
+    bool first = code == BS_OK && local->pending.waiters.count == 1 && !local->syncing;
+    if (--generation->writers == 0 && bs_local_must_rotate(local) && !bs_local_rotate(local))
+        pthread_cond_broadcast(&local->changed);
+    pthread_mutex_unlock(&local->lock);
+    if (first)
+        pthread_cond_signal(&local->has_commits);
+    bs_buf_free(&records);
+    return code;
+}
+
+/* Writes the group's frame, without the lock, which is held before and after. */
+static bs_code sync_group(bs_local *local, bs_group *group, bs_error *err)
+{
+    bs_generation *active = local->active;
+    bs_log_extents earlier = {0};
+    bool is_new = active->log.size == 0, listed = true;
+    for (const bs_generation *frozen = local->frozen; is_new && frozen; frozen = frozen->next)
+        listed &= bs_vec_push(NULL, &earlier, (bs_log_extent){frozen->log.generation, frozen->log.size});
+    bool has_nothing = active->synced == 0;
+    pthread_mutex_unlock(&local->lock);
+
+    bs_code code = !listed ? bs_no_memory(err) : is_new ? bs_log_create(&active->log, &earlier, err) : BS_OK;
+    if (code == BS_OK && group->frame.size)
+        code = bs_log_append(&active->log, &group->frame, err);
+    if (code != BS_OK) {
+        err->code = BS_IO;
+        bs_stat_add(&failures, 1);
+        bs_log(BS_ERROR, "the log failed, and a new one will take its place", bs_log_cause(err));
+        if (has_nothing)
+            bs_log_remove(&active->log);
+    }
+    bs_free(earlier.items);
+    pthread_mutex_lock(&local->lock);
+    return code;
+}
+
+static void answer(bs_group *group, const bs_error *err)
+{
+    for (size_t i = 0; i < group->waiters.count; i++)
+        group->waiters.items[i].done(group->waiters.items[i].context, err);
+    group->waiters.count = group->frame.size = 0;
+    if (group->frame.capacity > KEPT_FRAME_CAPACITY)
+        bs_buf_free(&group->frame);
+}
+
+/* Settles everything that is pending. The lock is held before and after. */
+static void settle(bs_local *local, bs_group *group)
+{
+    bs_generation *active = local->active;
+    bs_group empty = *group;
+    *group = local->pending;
+    local->pending = empty;
+    uint64_t committed = active->committed;
+    size_t keys = active->keys->entries.count;
+    bs_error err = {0};
+    local->syncing = true;
+    bs_code code = active->failed ? (err = active->failure).code : sync_group(local, group, &err);
+    local->syncing = local->pending.waiters.count > 0; /* the next group follows at once */
+    if (code == BS_OK) {
+        active->synced = committed;
+        active->synced_keys = keys;
+    } else {
+        active->failed = true;
+        active->failure = err;
+        active->committed = active->synced;
+        active->keys->entries.count = active->synced_keys;
+    }
+    if (bs_local_must_rotate(local) && !bs_local_rotate(local))
+        pthread_cond_broadcast(&local->changed);
+    pthread_mutex_unlock(&local->lock);
+    answer(group, code == BS_OK ? NULL : &err);
+    pthread_mutex_lock(&local->lock);
+}
+
+void bs_local_run_log(void *context)
+{
+    bs_local *local = context;
+    bs_group group = {.frame.budget = &local->budget};
+    pthread_mutex_lock(&local->lock);
+    while (!local->stopping) {
+        if (local->pending.waiters.count)
+            settle(local, &group);
+        else
+            pthread_cond_wait(&local->has_commits, &local->lock);
+    }
+    pthread_mutex_unlock(&local->lock);
+    bs_buf_free(&group.frame);
+    bs_free(group.waiters.items);
+}

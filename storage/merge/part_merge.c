@@ -1,0 +1,174 @@
+#include "storage/merge/part_merge.h"
+
+#include "storage/format/symbol_section.h"
+#include "storage/merge/symbol_merge.h"
+
+static bs_cover combine(bool any, bool all)
+{
+    return !any ? BS_COVERS_NONE : all ? BS_COVERS_ALL : BS_COVERS_SOME;
+}
+
+bs_cover bs_chunk_coverage(const bs_window *windows, const bs_stream_entry *stream, const bs_chunk_entry *chunk)
+{
+    bool any = false, all = true;
+    for (uint32_t column = 0; column < stream->stream.type_count; column++) {
+        bs_cover cover = bs_window_covers(&windows[stream->first_series + column], chunk, column);
+        any |= cover != BS_COVERS_NONE;
+        all &= cover == BS_COVERS_ALL || !(chunk->columns >> column & 1);
+    }
+    return combine(any, all);
+}
+
+bs_cover bs_part_coverage(const bs_part *part, const bs_window *windows)
+{
+    const bs_index *index = part->index;
+    bool any = false, all = !part->partial;
+    for (const bs_stream_entry *stream = index->streams; stream < index->streams + index->stream_count; stream++) {
+        for (uint32_t i = 0; i < stream->chunk_count; i++) {
+            bs_cover cover = bs_chunk_coverage(windows, stream, &index->chunks[stream->first_chunk + i]);
+            any |= cover != BS_COVERS_NONE;
+            all &= cover == BS_COVERS_ALL;
+        }
+    }
+    return combine(any, all);
+}
+
+bs_code bs_merge_read_chunk(const bs_merge_input *input, const bs_stream_entry *stream, const bs_chunk_entry *entry,
+                            bs_arena *arena, bs_chunk *out, bs_error *err)
+{
+    uint32_t column_count = stream->stream.type_count;
+    bs_chunk_request request = {entry, column_count, bs_all_columns(column_count), BS_READ_STACKS | BS_READ_CONTEXTS};
+    if (input->part->ops->read_chunk(input->part, &request, arena, out, err) != BS_OK)
+        return err->code;
+    for (uint32_t column = 0; column < column_count; column++)
+        bs_window_apply(&input->windows[stream->first_series + column], out, column);
+    return BS_OK;
+}
+
+/* Returns whether it marked any. */
+static bool mark_live_stacks(const bs_chunk *chunk, uint32_t column_count, bool *used)
+{
+    bool any = false;
+    for (uint32_t column = 0; column < column_count; column++)
+        for (uint32_t i = 0; i < chunk->sample_count; i++)
+            if (chunk->values[column][i] != BS_ABSENT && chunk->totals[column][chunk->rows[i]] != BS_ABSENT)
+                any = used[chunk->stacks[i]] = true;
+    return any;
+}
+
+static bs_code find_used_stacks(bs_part_merge *merge, bs_merge_input *input, bool *any, bs_error *err)
+{
+    const bs_index *index = input->part->index;
+    input->used_stacks = bs_arena_zero(&merge->arena, index->stack_count, sizeof(bool));
+    bs_code code = input->used_stacks ? BS_OK : bs_no_memory(err);
+    *any = false;
+    for (const bs_stream_entry *stream = index->streams; stream < index->streams + index->stream_count; stream++) {
+        for (uint32_t i = 0; code == BS_OK && i < stream->chunk_count; i++) {
+            const bs_chunk_entry *entry = &index->chunks[stream->first_chunk + i];
+            if (bs_chunk_coverage(input->windows, stream, entry) == BS_COVERS_NONE)
+                continue;
+            bs_arena scratch = {.budget = merge->arena.budget};
+            bs_chunk chunk;
+            code = bs_merge_read_chunk(input, stream, entry, &scratch, &chunk, err);
+            if (code == BS_OK)
+                *any |= mark_live_stacks(&chunk, stream->stream.type_count, input->used_stacks);
+            bs_arena_free(&scratch);
+        }
+    }
+    return code;
+}
+
+static bs_code find_used_frames(bs_part_merge *merge, const bs_merge_input *input, const bool **out, bs_error *err)
+{
+    const bs_part *part = input->part;
+    bool *used = bs_arena_zero(&merge->arena, part->symbols->frame_count, sizeof(bool));
+    bs_stack_cursor *cursor;
+    if (!(*out = used))
+        return bs_no_memory(err);
+    if (part->ops->open_stacks(part, merge->arena.budget, &cursor, err) != BS_OK)
+        return err->code;
+    bs_code code = BS_OK;
+    for (uint32_t stack = 0; stack < part->index->stack_count && (code = cursor->next(cursor, err)) == BS_OK; stack++)
+        for (uint32_t at = 0; input->used_stacks[stack] && at < cursor->depth; at++)
+            used[cursor->frames[at]] = true;
+    cursor->close(cursor);
+    return code;
+}
+
+/* Adds the part to the inputs, unless nothing of it is live. */
+static bs_code add_input(bs_part_merge *merge, bs_part *part, const bs_rules *rules, bs_error *err)
+{
+    bs_window *windows;
+    if (bs_cancel_check(merge->cancel, err) != BS_OK ||
+        bs_windows_make(rules, part, &merge->arena, &windows, err) != BS_OK)
+        return err->code;
+    bs_merge_input input = {.part = part, .windows = windows};
+    bs_cover cover = bs_part_coverage(part, windows);
+    bool any = cover != BS_COVERS_NONE;
+    if ((any && bs_part_load_symbols(part, err) != BS_OK) ||
+        (cover == BS_COVERS_SOME && find_used_stacks(merge, &input, &any, err) != BS_OK))
+        return err->code;
+    if (any)
+        merge->inputs[merge->input_count++] = input;
+    return BS_OK;
+}
+
+static bs_code unite_symbols(bs_part_merge *merge, bs_error *err)
+{
+    if (merge->input_count == 1 && !merge->inputs[0].used_stacks) {
+        merge->symbols = *merge->inputs[0].part->symbols;
+        return BS_OK;
+    }
+    bs_symbol_input *tables = bs_arena_zero(&merge->arena, merge->input_count, sizeof *tables);
+    if (!tables)
+        return bs_no_memory(err);
+    for (size_t i = 0; i < merge->input_count; i++) {
+        bs_merge_input *input = &merge->inputs[i];
+        tables[i].symbols = input->part->symbols;
+        tables[i].frame_numbers = input->frame_numbers =
+            bs_arena_array(&merge->arena, uint32_t, tables[i].symbols->frame_count);
+        if (!input->frame_numbers)
+            return bs_no_memory(err);
+        if (input->used_stacks && find_used_frames(merge, input, &tables[i].used, err) != BS_OK)
+            return err->code;
+    }
+    return bs_symbols_merge(tables, merge->input_count, &merge->arena, &merge->symbols) ? BS_OK : bs_no_memory(err);
+}
+
+static bs_code write_part(bs_part_merge *merge, bs_error *err)
+{
+    bs_block_writer *writer = merge->writer;
+    if (unite_symbols(merge, err) != BS_OK)
+        return err->code;
+    bs_symbols_encode(&merge->symbols, &writer->packer, &merge->section);
+    if (bs_block_writer_section(writer, &merge->section, &merge->index.symbols, err) != BS_OK ||
+        bs_merge_stacks(merge, err) != BS_OK || bs_merge_streams(merge, err) != BS_OK)
+        return err->code;
+    bs_index_encode(&merge->index, &writer->packer, &merge->section);
+    if (bs_block_writer_section(writer, &merge->section, &merge->entry.index, err) != BS_OK)
+        return err->code;
+    merge->entry.service = merge->inputs[0].part->service;
+    merge->entry.symbol_bytes = bs_symbols_size(&merge->symbols);
+    merge->entry.trie_bytes = bs_index_trie_size(&merge->index);
+    return bs_block_writer_end_part(writer, merge->entry, err);
+}
+
+bs_code bs_parts_merge(bs_block_writer *writer, bs_part *const *parts, size_t count, const bs_rules *rules,
+                       const bs_cancel *cancel, bs_error *err)
+{
+    bs_budget *budget = writer->arena.budget;
+    bs_part_merge merge = {.writer = writer,
+                           .cancel = cancel,
+                           .arena.budget = budget,
+                           .entry.min_time = INT64_MAX,
+                           .section.budget = budget};
+    merge.inputs = bs_arena_array(&merge.arena, bs_merge_input, count);
+    bs_code code = merge.inputs ? BS_OK : bs_no_memory(err);
+    for (size_t i = 0; code == BS_OK && i < count; i++)
+        code = add_input(&merge, parts[i], rules, err);
+    if (code == BS_OK && merge.input_count)
+        code = write_part(&merge, err);
+    bs_buf_free(&merge.section);
+    bs_arena_free(&merge.arena);
+    return code;
+}
