@@ -1,4 +1,5 @@
-/* regex.h: regular expressions in RE2's syntax, matched against a whole value. `.` matches a newline. */
+/* regex.h: regular expressions in RE2's syntax, matched against a whole value. `.` matches a newline.
+ * Unlike in RE2, (?i) does not widen a Unicode class such as \p{Lu}. */
 #pragma once
 
 #include "base/arena.h"

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "query/selection.h"
+
 /* Far beyond any stored time, and small enough that no sum of two overflows. */
 #define FAR (INT64_C(1) << 61)
 
@@ -18,19 +20,13 @@ bs_code bs_grid_make(int64_t start, int64_t end, double step, bs_grid *out, bs_e
     return BS_OK;
 }
 
-static int64_t nanos_of(int64_t millis)
-{
-    int64_t nanos;
-    return __builtin_mul_overflow(millis, BS_MILLISECOND, &nanos) ? (millis < 0 ? INT64_MIN : INT64_MAX) : nanos;
-}
-
 void bs_grid_range(const bs_grid *grid, bool tail, int64_t *from, int64_t *until)
 {
     int64_t last = bs_grid_stamp(grid, (grid->end - grid->start) / grid->step);
-    *from = nanos_of(grid->start - grid->step);
-    *until = nanos_of(grid->end);
-    if (!tail && nanos_of(last + 1) <= *until && nanos_of(last + 1) > *from)
-        *until = nanos_of(last + 1) - 1;
+    *from = bs_millis_to_nanos(grid->start - grid->step);
+    *until = bs_millis_to_nanos(grid->end);
+    if (!tail && bs_millis_to_nanos(last + 1) <= *until && bs_millis_to_nanos(last + 1) > *from)
+        *until = bs_millis_to_nanos(last + 1) - 1;
 }
 
 uint32_t bs_cells_add(bs_cells *cells, uint32_t group, int64_t bucket)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "server/api/params.h"
+#include "server/api/reply.h"
 
 /* In full, though it may not fit 64 bits. */
 static void write_sum(bs_buf *out, bs_wide sum)
@@ -19,14 +20,9 @@ static void write_sum(bs_buf *out, bs_wide sum)
 
 static void write_group(bs_buf *out, const bs_aggregate *group)
 {
-    bs_buf_text(out, "{\"labels\":{");
-    for (size_t i = 0; i < group->labels.count; i++) {
-        bs_buf_text(out, i ? "," : "");
-        bs_buf_json_string(out, group->labels.items[i].name);
-        bs_buf_byte(out, ':');
-        bs_buf_json_string(out, group->labels.items[i].value);
-    }
-    bs_buf_printf(out, "},\"count\":%" PRIu64 ",\"sum\":", group->count);
+    bs_buf_text(out, "{\"labels\":");
+    bs_reply_labels(out, group->labels);
+    bs_buf_printf(out, ",\"count\":%" PRIu64 ",\"sum\":", group->count);
     write_sum(out, group->sum);
     bs_buf_printf(out, ",\"min\":%" PRId64 ",\"max\":%" PRId64 ",\"mean\":", group->min, group->max);
     bs_buf_double(out, group->mean);
@@ -46,22 +42,16 @@ static bs_code handle_aggregate(bs_call *call, bs_error *err)
     if (code != BS_OK || (code = bs_query_aggregates(&call->query, &selection, group_by, &groups, err)) != BS_OK)
         return code;
 
-    call->content_type = "application/json";
     bs_buf_text(&call->reply, "{\"groups\":[");
     for (size_t i = 0; i < groups.count; i++) {
         bs_buf_text(&call->reply, i ? "," : "");
         write_group(&call->reply, &groups.items[i]);
     }
     bs_buf_text(&call->reply, "]}");
-    return call->reply.failed ? bs_no_memory(err) : BS_OK;
+    return bs_reply_as(call, "application/json", err);
 }
 
 static const bs_route routes[] = {
-    {.method = "GET",
-     .path = "/basalt/v1/aggregate",
-     .access = BS_READ,
-     .workers = BS_QUERY,
-     .many_tenants = true,
-     .handle = handle_aggregate},
+    BS_QUERY_ROUTE("/basalt/v1/aggregate", handle_aggregate),
 };
 BS_ROUTES(routes)

@@ -7,6 +7,7 @@
 #include "proto/querier.pb-c.h"
 #include "server/api/messages.h"
 #include "server/api/params.h"
+#include "server/api/reply.h"
 
 /* A `start` or `end` of 0 leaves that side of the range open. */
 static bs_code read_selection(bs_call *call, char *const *matchers, size_t count, int64_t start, int64_t end,
@@ -194,13 +195,12 @@ static bs_code recent_label_values(bs_call *call, bs_error *err)
     if (code != BS_OK)
         return code;
 
-    call->content_type = "application/json";
     for (size_t i = 0; i < values.count; i++) {
         bs_buf_byte(&call->reply, i ? ',' : '[');
         bs_buf_json_string(&call->reply, values.items[i]);
     }
     bs_buf_text(&call->reply, values.count ? "]" : "null");
-    return call->reply.failed ? bs_no_memory(err) : BS_OK;
+    return bs_reply_as(call, "application/json", err);
 }
 
 static const bs_route routes[] = {
@@ -211,11 +211,6 @@ static const bs_route routes[] = {
     BS_QUERIER_ROUTE("AnalyzeQuery", analyze_query, querier__v1__analyze_query),
     {BS_RPC("/querier.v1.QuerierService/GetProfileStats", profile_stats, types__v1__get_profile_stats),
      .access = BS_READ},
-    {.method = "GET",
-     .path = "/pyroscope/label-values",
-     .access = BS_READ,
-     .workers = BS_QUERY,
-     .many_tenants = true,
-     .handle = recent_label_values},
+    BS_QUERY_ROUTE("/pyroscope/label-values", recent_label_values),
 };
 BS_ROUTES(routes)
