@@ -26,6 +26,15 @@ static void add_fixed_options(bs_settings *s)
         {"flush-size", BS_OPTION_SIZE, &db->head_size, "Flush a head of this size (default by --memory-limit)", NULL},
         {"flush-age", BS_OPTION_DURATION, &db->head_age, "Flush a head of this age", NULL},
         {"manual-compaction", BS_OPTION_SWITCH, &db->manual, "Compact and apply retention only when asked", NULL},
+        {"cache-size", BS_OPTION_SIZE, &db->cluster.cache_size, "With --bucket: local disk for what is read", NULL},
+        {"segment-interval", BS_OPTION_DURATION, &db->cluster.segment_interval,
+         "With --bucket: how long uploads wait for others to share a request", NULL},
+        {"segment-age", BS_OPTION_DURATION, &db->cluster.segment_age, "With --bucket: how often segments become blocks",
+         NULL},
+        {"node-timeout", BS_OPTION_DURATION, &db->cluster.node_timeout,
+         "With --bucket: when to take over from a silent node", NULL},
+        {"collect-after", BS_OPTION_DURATION, &db->cluster.collect_after,
+         "With --bucket: how long replaced objects stay, at least", NULL},
         {"max-connections", BS_OPTION_NUMBER, &server->max_connections, "Open connections", NULL},
         {"client-timeout", BS_OPTION_DURATION, &server->client_timeout, "Give up on a client that stalls", NULL},
         {"idle-timeout", BS_OPTION_DURATION, &server->idle_timeout, "Close a connection with no request", NULL},
@@ -60,7 +69,10 @@ static void add_live_options(bs_settings *s)
 bool bs_settings_parse(bs_settings *s, int argc, char **argv, int *status)
 {
     *s = (bs_settings){
-        .instance = {.db = {.data_dir = "./data", .min_free_disk = 256 << 20, .head_age = 30 * BS_MINUTE},
+        .instance = {.db = {.data_dir = "./data",
+                            .min_free_disk = 256 << 20,
+                            .head_age = 30 * BS_MINUTE,
+                            .cluster = BS_CLUSTER_DEFAULTS},
                      .s3.timeout = 10 * BS_SECOND},
         .server = {.listen = "127.0.0.1:4040",
                    .max_connections = 10000,

@@ -1,9 +1,261 @@
+/* The backend for a bucket: a node, and the threads that take its steps. */
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/stat.h"
 #include "storage/backend.h"
+#include "storage/cluster/block_store.h"
+#include "storage/cluster/layout.h"
+#include "storage/cluster/outbox.h"
+#include "storage/merge/merge.h"
+
+enum { REQUEST_THREADS = 15, REQUEST_QUEUE = 256 };
+
+BS_COUNTER(chore_failures, "basalt_cluster_failures_total", "Times that taking in segments or collecting failed.")
+
+typedef struct cluster cluster;
+
+typedef struct {
+    cluster *cluster;
+    const char *name;
+    bs_code (*step)(bs_node *node, bs_error *err);
+    pthread_t thread;
+    bool started;
+} chore;
+
+struct cluster {
+    bs_backend backend;
+    bs_node node;
+    bs_store *store;
+    bs_outbox *outbox;
+    int64_t period;
+    chore chores[2];
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool closing;
+    /* Queries share refreshes, one at a time. Each takes the outcome of one that began after the query did. */
+    uint64_t refreshes_begun, refreshes_done;
+    bs_picture *refreshed; /* NULL after a failure */
+    bs_error refresh_error;
+};
+
+static bs_code cluster_write(bs_backend *backend, bs_slice tenant, const bs_write_item *items, size_t count,
+                             bs_arena *scratch, bs_write_done done, void *context, bs_error *err)
+{
+    return bs_outbox_write(((cluster *)backend)->outbox, tenant, items, count, scratch, done, context, err);
+}
+
+/* Called with the lock held, which it drops meanwhile. */
+static void lead_refresh(cluster *c)
+{
+    c->refreshes_begun++;
+    pthread_mutex_unlock(&c->lock);
+    bs_picture *picture;
+    bs_error err = {0};
+    bs_node_refresh(&c->node, BS_ALL_WRITERS, &picture, &err);
+    pthread_mutex_lock(&c->lock);
+    bs_picture_unref(c->refreshed);
+    c->refreshed = picture;
+    c->refresh_error = err;
+    c->refreshes_done++;
+    pthread_cond_broadcast(&c->changed);
+}
+
+static bs_code share_refresh(cluster *c, bs_picture **out, bs_error *err)
+{
+    pthread_mutex_lock(&c->lock);
+    for (uint64_t needed = c->refreshes_begun + 1; c->refreshes_done < needed;)
+        if (c->refreshes_done == c->refreshes_begun)
+            lead_refresh(c);
+        else
+            pthread_cond_wait(&c->changed, &c->lock);
+    if (!(*out = c->refreshed ? bs_picture_ref(c->refreshed) : NULL))
+        *err = c->refresh_error;
+    pthread_mutex_unlock(&c->lock);
+    return *out ? BS_OK : err->code;
+}
+
+static bs_code cluster_current(bs_backend *backend, bool unflushed, bs_state *out, bs_error *err)
+{
+    cluster *c = (cluster *)backend;
+    *out = (bs_state){0};
+    bs_picture *picture;
+    bs_code code =
+        unflushed ? share_refresh(c, &picture, err) : bs_node_refresh(&c->node, BS_NO_WRITERS, &picture, err);
+    if (code == BS_OK && !bs_block_store_learn(c->store, picture))
+        code = bs_no_memory(err);
+    if (code == BS_OK && unflushed)
+        code = bs_picture_view(picture, &out->manifest, err);
+    else if (code == BS_OK)
+        out->manifest = bs_manifest_ref(picture->manifest);
+    bs_picture_unref(picture);
+    return code;
+}
+
+static bs_code cluster_commit(bs_backend *backend, const bs_edit *edit, bs_error *err)
+{
+    cluster *c = (cluster *)backend;
+    bs_change change = {.edit = *edit, .seen = bs_block_store_seen(c->store, edit->added, edit->added_count)};
+    return bs_node_commit(&c->node, &change, NULL, err);
+}
+
+static bs_code cluster_flush(bs_backend *backend, bs_error *err)
+{
+    return bs_node_flush(&((cluster *)backend)->node, err);
+}
+
+static bool cluster_owns(bs_backend *backend, const bs_block *block)
+{
+    return bs_node_owns(&((cluster *)backend)->node, block->id);
+}
+
+static int block_order(const void *first, const void *second)
+{
+    const bs_block *a = *(bs_block *const *)first, *b = *(bs_block *const *)second;
+    int order = bs_slice_compare(a->tenant, b->tenant);
+    return order ? order : BS_ORDER(a->min_time, b->min_time);
+}
+
+/* How many of the sorted blocks share the first one's tenant and partition. */
+static size_t count_neighbours(bs_engine *engine, bs_block *const *blocks, size_t count)
+{
+    bs_policy *policy = bs_policy_get(engine);
+    bs_range partition = bs_policy_partition(policy, blocks[0]->tenant, blocks[0]->min_time, bs_now(engine->clock));
+    bs_policy_unref(policy);
+    size_t same = 1;
+    while (same < count && bs_slice_equal(blocks[same]->tenant, blocks[0]->tenant) &&
+           blocks[same]->max_time <= partition.until)
+        same++;
+    return same;
+}
+
+static bs_code merge_uploads(void *context, bs_picture *picture, bs_block **inputs, size_t count, bs_blocks *out,
+                             bs_error *err)
+{
+    cluster *c = context;
+    bs_engine *engine = c->node.bucket.engine;
+    if (!bs_block_store_learn(c->store, picture) || !bs_vec_reserve(NULL, out, count))
+        return bs_no_memory(err);
+    if (count)
+        qsort((void *)inputs, count, sizeof(bs_block *), block_order);
+    for (size_t first = 0, group; first < count; first += group) {
+        group = count_neighbours(engine, inputs + first, count - first);
+        bs_block *merged;
+        if (bs_blocks_merge(engine, picture->manifest, inputs + first, group, 0, NULL, &merged, err) != BS_OK)
+            return err->code;
+        if (merged)
+            out->items[out->count++] = merged;
+    }
+    return BS_OK;
+}
+
+/* Waits for a period, give or take a quarter so that nodes do not commit in step. False once the node is closing. */
+static bool rest(cluster *c)
+{
+    uint64_t random;
+    bs_random(&random, sizeof random);
+    int64_t until = bs_monotonic() + c->period * 3 / 4 + (int64_t)(random % (uint64_t)(c->period / 2 + 1));
+    pthread_mutex_lock(&c->lock);
+    while (!c->closing && bs_monotonic() < until)
+        bs_cond_wait_for(&c->changed, &c->lock, until - bs_monotonic());
+    bool open = !c->closing;
+    pthread_mutex_unlock(&c->lock);
+    return open;
+}
+
+static void run_chore(void *context)
+{
+    const chore *self = context;
+    while (rest(self->cluster)) {
+        bs_error err;
+        if (self->step(&self->cluster->node, &err) != BS_OK) {
+            bs_stat_add(&chore_failures, 1);
+            bs_log(BS_WARN, "background work will be tried again", bs_log_str("work", self->name), bs_log_cause(&err));
+        }
+        bs_block_store_sweep(self->cluster->store);
+    }
+}
+
+static bs_code cluster_close(bs_backend *backend, bs_error *err)
+{
+    cluster *c = (cluster *)backend;
+    bs_outbox_close(c->outbox);
+    pthread_mutex_lock(&c->lock);
+    c->closing = true;
+    pthread_cond_broadcast(&c->changed);
+    pthread_mutex_unlock(&c->lock);
+    for (size_t i = 0; i < BS_COUNT(c->chores); i++)
+        if (c->chores[i].started)
+            pthread_join(c->chores[i].thread, NULL);
+    /* Everything acknowledged is in the bucket either way. */
+    if (bs_node_leave(&c->node, err) != BS_OK)
+        bs_log(BS_WARN, "the last segments are left for another node", bs_log_cause(err));
+
+    bs_pool_stop(c->node.bucket.pool);
+    bs_picture_unref(c->refreshed);
+    if (c->store)
+        c->store->close(c->store);
+    bs_node_close(&c->node);
+    bs_page_cache_close(c->node.bucket.cache);
+    pthread_cond_destroy(&c->changed);
+    pthread_mutex_destroy(&c->lock);
+    free(c);
+    return BS_OK;
+}
+
+static bs_code start(cluster *c, const bs_db_options *options, bs_error *err)
+{
+    bs_bucket *bucket = &c->node.bucket;
+    bs_engine *engine = bucket->engine;
+    if (bs_node_open(&c->node, err) != BS_OK || bs_cluster_probe(bucket->store, err) != BS_OK ||
+        bs_fs_make_folders(options->fs ? options->fs : bs_system_fs(), options->data_dir, err) != BS_OK ||
+        bs_page_cache_open(bucket->store, options->data_dir, options->cluster.cache_size, &engine->work, &bucket->cache,
+                           err) != BS_OK ||
+        bs_pool_start("bucket", REQUEST_THREADS, 0, REQUEST_QUEUE, &bucket->pool, err) != BS_OK)
+        return err->code;
+    if (!(engine->store = c->store = bs_block_store_create(&c->node)))
+        return bs_no_memory(err);
+    /* A bucket that a newer version has written is refused here. */
+    bs_picture *picture;
+    if (bs_node_refresh(&c->node, BS_NO_WRITERS, &picture, err) != BS_OK)
+        return err->code;
+    bs_picture_unref(picture);
+    for (chore *next = c->chores; next < c->chores + BS_COUNT(c->chores); next++)
+        if (!(next->started = bs_thread_start(&next->thread, next->name, 0, run_chore, next, err) == BS_OK))
+            return err->code;
+    return bs_outbox_open(&c->node, options->cluster.segment_interval, &c->outbox, err);
+}
+
+static int64_t or_default(int64_t given, int64_t usual)
+{
+    return given > 0 ? BS_MIN(given, 365 * BS_DAY) : usual;
+}
 
 bs_code bs_cluster_open(bs_engine *engine, const bs_db_options *options, bs_backend **out, bs_error *err)
 {
-    (void)engine;
-    (void)options;
-    (void)out;
-    return bs_fail(err, BS_UNSUPPORTED, "this build cannot keep its data in a bucket");
+    cluster *c = malloc(sizeof *c);
+    if (!c)
+        return bs_no_memory(err);
+    const bs_cluster_options given = options->cluster, usual = BS_CLUSTER_DEFAULTS;
+    *c = (cluster){
+        .backend = {cluster_write, cluster_current, cluster_commit, cluster_flush, cluster_owns, cluster_close},
+        .node = {.bucket = {.engine = engine, .store = options->bucket},
+                 .timeout = or_default(given.node_timeout, usual.node_timeout),
+                 .collect_after = or_default(given.collect_after, usual.collect_after),
+                 .merge = merge_uploads,
+                 .context = c},
+        .period = or_default(given.segment_age, usual.segment_age),
+        .chores = {{c, "intake", bs_node_tend}, {c, "collector", bs_node_collect}},
+    };
+    bs_random(&c->node.seed, sizeof c->node.seed);
+    pthread_mutex_init(&c->lock, NULL);
+    bs_cond_init(&c->changed);
+    bs_code code = start(c, options, err);
+    if (code == BS_OK)
+        *out = &c->backend;
+    else
+        cluster_close(&c->backend, &(bs_error){0});
+    return code;
 }

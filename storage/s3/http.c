@@ -12,7 +12,7 @@
 enum { IDLE_MAX = 32 };
 
 struct bs_s3_http {
-    long timeout_seconds;
+    int64_t timeout;
     char *ca_bundle;
     pthread_mutex_t lock;
     CURL *idle[IDLE_MAX]; /* each keeps its connection open */
@@ -29,7 +29,7 @@ bs_code bs_s3_http_open(int64_t timeout, const char *ca_bundle, bs_s3_http **out
         free(http);
         return bs_no_memory(err);
     }
-    http->timeout_seconds = (timeout - 1) / BS_SECOND + 1;
+    http->timeout = timeout;
     pthread_mutex_init(&http->lock, NULL);
     *out = http;
     return BS_OK;
@@ -103,9 +103,7 @@ static void configure(const bs_s3_http *http, CURL *curl, const bs_s3_message *m
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "basalt/" BASALT_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, http->timeout_seconds);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, http->timeout_seconds);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(http->timeout / BS_MILLISECOND + 1));
     if (http->ca_bundle) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_bundle);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
@@ -118,8 +116,27 @@ static void configure(const bs_s3_http *http, CURL *curl, const bs_s3_message *m
     }
 }
 
-static bs_code exchange(CURL *curl, const char *wanted_header, bs_s3_reply *reply, bs_error *err)
+typedef struct {
+    int64_t timeout, last_moved;
+    curl_off_t bytes;
+} progress;
+
+/* libcurl's own low-speed limit averages over several seconds, which would add to the time-out. */
+static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
+    (void)to_get, (void)to_send;
+    progress *p = context;
+    if (got + sent != p->bytes)
+        *p = (progress){p->timeout, bs_monotonic(), got + sent};
+    return bs_monotonic() - p->last_moved > p->timeout;
+}
+
+static bs_code exchange(CURL *curl, int64_t timeout, const char *wanted_header, bs_s3_reply *reply, bs_error *err)
+{
+    progress moved = {timeout, bs_monotonic(), 0};
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &moved);
     char cause[CURL_ERROR_SIZE] = "";
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
@@ -128,6 +145,8 @@ static bs_code exchange(CURL *curl, const char *wanted_header, bs_s3_reply *repl
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
     if (reply->body.failed)
         return bs_no_memory(err);
+    if (result == CURLE_ABORTED_BY_CALLBACK)
+        return bs_fail(err, BS_IO, "no progress within --s3-timeout");
     if (result != CURLE_OK)
         return bs_fail(err, BS_IO, "%s", *cause ? cause : curl_easy_strerror(result));
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
@@ -151,7 +170,7 @@ bs_code bs_s3_http_send(bs_s3_http *http, const bs_s3_message *message, bs_s3_re
     bs_code code = list_headers(message, &headers) ? BS_OK : bs_no_memory(err);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     if (code == BS_OK)
-        code = exchange(curl, message->wanted_header, reply, err);
+        code = exchange(curl, http->timeout, message->wanted_header, reply, err);
     return_handle(http, curl);
     curl_slist_free_all(headers);
     return code;

@@ -1,0 +1,268 @@
+/* Intake merges segments into blocks. One manifest adds the blocks and their retry keys, and moves the writers'
+ * `next` past the segments. It applies only if no other intake has taken those segments, or stored one of their
+ * uploads, in the meantime. */
+#include "base/stat.h"
+#include "storage/cluster/layout.h"
+#include "storage/cluster/node.h"
+
+enum { ROUND_UPLOADS = 4096, ROUND_BYTES = 128 << 20, CONFLICTS_MAX = 16 };
+
+BS_COUNTER(seals, "basalt_cluster_seals_total", "Writers that this node sealed, because they were silent or leaving.")
+BS_COUNTER(retries, "basalt_cluster_retries_total", "Retried uploads that this node left out of blocks.")
+BS_GAUGE(last_tended, "basalt_cluster_last_intake_timestamp_seconds",
+         "When this node last had no segment left to turn into blocks.")
+
+typedef struct {
+    bs_arena arena;
+    BS_VEC(bs_run) runs; /* the leading segments of some of the picture's runs */
+    bs_fresh_uploads fresh;
+    bs_blocks blocks;
+    bs_ledger_key_file key_file; /* its ID is 0 if no upload has a key */
+    int64_t now;
+} intake;
+
+/* Takes the segments that `goal` had, as far as one round goes, and the writers that have no more to give. */
+static bool plan(intake *in, const bs_picture *picture, const bs_picture *goal, bs_writer_set writers)
+{
+    size_t uploads = 0, bytes = 0;
+    for (size_t i = 0; i < picture->ledger.writers.count; i++) {
+        bs_run run = picture->runs[i];
+        const bs_run *wanted = bs_picture_run(goal, run.writer.id);
+        if (!wanted || !bs_writer_set_has(writers, run.writer.id))
+            continue;
+        size_t taken = 0;
+        for (; taken < run.segments.count && run.writer.next + taken < bs_run_end(wanted) && uploads < ROUND_UPLOADS &&
+               bytes < ROUND_BYTES;
+             taken++) {
+            uploads += run.segments.items[taken].segment->uploads.count;
+            bytes += run.segments.items[taken].segment->object.size;
+        }
+        run.sealed &= taken == run.segments.count;
+        run.segments.count = taken;
+        if ((taken || run.sealed) && !bs_arena_push(&in->arena, &in->runs, run))
+            return false;
+    }
+    return bs_runs_fresh_uploads(in->runs.items, in->runs.count, &in->arena, &in->fresh);
+}
+
+static bool is_unchanged(const bs_run *planned, const bs_run *now)
+{
+    if (!now || now->writer.next != planned->writer.next || now->segments.count < planned->segments.count)
+        return false;
+    for (size_t i = 0; i < planned->segments.count; i++) {
+        const bs_pending *pending = &planned->segments.items[i];
+        if (memcmp(pending->in_blocks, now->segments.items[i].in_blocks, pending->segment->uploads.count) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Key files outlast their window by as much again, for retries that are still in segments when it ends. */
+static bool has_expired(const bs_ledger_key_file *file, int64_t now)
+{
+    return now - file->newest > 2 * BS_ARRIVAL_WINDOW;
+}
+
+static void expire_key_files(bs_ledger *ledger, int64_t now)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < ledger->key_files.count; i++)
+        if (!has_expired(&ledger->key_files.items[i], now))
+            ledger->key_files.items[kept++] = ledger->key_files.items[i];
+    ledger->key_files.count = kept;
+}
+
+/* Whether the intake leaves no segment behind that is old enough to repeat an expired key. */
+static bool may_expire(const intake *in, const bs_picture *picture, const bs_ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->writers.count; i++) {
+        const bs_run *run = bs_picture_run(picture, ledger->writers.items[i].id);
+        const bs_pending *first = bs_run_find(run, ledger->writers.items[i].next);
+        if (first && first->segment->uploads.count &&
+            in->now - first->segment->uploads.items[0].arrival.second * BS_SECOND > BS_ARRIVAL_WINDOW)
+            return false;
+    }
+    return true;
+}
+
+static bs_code amend(void *context, const bs_picture *picture, bs_ledger *ledger, bs_arena *arena, bs_error *err)
+{
+    const intake *in = context;
+    for (const bs_run *run = in->runs.items; run < in->runs.items + in->runs.count; run++) {
+        if (!is_unchanged(run, bs_picture_run(picture, run->writer.id)))
+            return bs_fail(err, BS_EXISTS, "another node took in the same uploads first");
+        bs_ledger_writer *writer = bs_ledger_find_writer(ledger, run->writer.id);
+        writer->next = bs_run_end(run);
+        if (run->sealed) {
+            const bs_ledger_writer *end = ledger->writers.items + --ledger->writers.count;
+            memmove(writer, writer + 1, (size_t)(end - writer) * sizeof *writer);
+        }
+    }
+    if (in->key_file.id && !bs_arena_push(arena, &ledger->key_files, in->key_file))
+        return bs_no_memory(err);
+    if (may_expire(in, picture, ledger))
+        expire_key_files(ledger, in->now);
+    return BS_OK;
+}
+
+static bs_code store_keys(bs_node *node, intake *in, bs_error *err)
+{
+    if (in->fresh.arrivals.count == 0)
+        return BS_OK;
+    in->key_file.id = bs_node_new_id(node);
+    for (size_t i = 0; i < in->fresh.arrivals.count; i++)
+        in->key_file.newest = BS_MAX(in->key_file.newest, in->fresh.arrivals.items[i].second * BS_SECOND);
+    return bs_key_file_put(node->bucket.store, in->key_file.id, in->fresh.arrivals.items, in->fresh.arrivals.count,
+                           in->arena.budget, err);
+}
+
+static bs_code carry_out(bs_node *node, intake *in, bs_picture *picture, bs_picture **next, bs_error *err)
+{
+    if (node->merge(node->context, picture, in->fresh.blocks.items, in->fresh.blocks.count, &in->blocks, err) !=
+            BS_OK ||
+        store_keys(node, in, err) != BS_OK)
+        return err->code;
+    bs_change change = {.edit = {.added = in->blocks.items, .added_count = in->blocks.count, .added_are_new = true},
+                        .seen = picture->manifest->number,
+                        .amend = amend,
+                        .context = in,
+                        .from = picture};
+    if (bs_node_commit(node, &change, next, err) != BS_OK)
+        return err->code;
+    bs_stat_add(&retries, (int64_t)in->fresh.retries);
+    return BS_OK;
+}
+
+/* Leaves *next NULL if there was nothing to take. */
+static bs_code take_round(bs_node *node, bs_picture *picture, const bs_picture *goal, bs_writer_set writers,
+                          bs_picture **next, bs_error *err)
+{
+    intake in = {.arena.budget = &node->bucket.engine->work, .now = bs_now(node->bucket.engine->clock)};
+    bs_code code = plan(&in, picture, goal, writers) ? BS_OK : bs_no_memory(err);
+    if (code == BS_OK && in.runs.count)
+        code = carry_out(node, &in, picture, next, err);
+    bs_blocks_free(&in.blocks);
+    bs_arena_free(&in.arena);
+    return code;
+}
+
+/* Returns once the segments that `goal` has of these writers are in blocks, whichever node put them there. */
+static bs_code take_in(bs_node *node, bs_picture *goal, bs_writer_set writers, bs_error *err)
+{
+    bs_code code = BS_OK;
+    int conflicts = 0;
+    for (bs_picture *picture = bs_picture_ref(goal), *next; picture; picture = next) {
+        next = NULL;
+        code = take_round(node, picture, goal, writers, &next, err);
+        if (code == BS_EXISTS)
+            code = ++conflicts < CONFLICTS_MAX ? bs_picture_advance(&node->bucket, picture, BS_NO_WRITERS, &next, err)
+                                               : (err->code = BS_BUSY);
+        bs_picture_unref(picture);
+    }
+    return code;
+}
+
+static bs_code refresh_and_take_in(bs_node *node, bs_writer_set writers, bs_error *err)
+{
+    bs_picture *picture;
+    bs_code code = bs_node_refresh(node, writers, &picture, err);
+    if (code == BS_OK)
+        code = take_in(node, picture, writers, err);
+    bs_picture_unref(picture);
+    return code;
+}
+
+bs_code bs_node_flush(bs_node *node, bs_error *err)
+{
+    return refresh_and_take_in(node, BS_ALL_WRITERS, err);
+}
+
+/* If the writer was quicker, it is alive and stays. */
+static bs_code seal(bs_node *node, uint64_t writer, uint64_t number, bs_error *err)
+{
+    bs_code code =
+        bs_store_put(node->bucket.store, bs_segment_key(writer, number).text, BS_PUT_CREATE, (bs_slice){0}, err);
+    if (code == BS_OK)
+        bs_stat_add(&seals, 1);
+    return code == BS_EXISTS ? BS_OK : code;
+}
+
+bs_code bs_node_leave(bs_node *node, bs_error *err)
+{
+    uint64_t writer = atomic_exchange(&node->writer, 0);
+    if (!writer)
+        return BS_OK;
+    if (seal(node, writer, node->next_segment, err) != BS_OK)
+        return err->code;
+    return refresh_and_take_in(node, (bs_writer_set){.ids = &writer, .count = 1}, err);
+}
+
+typedef BS_VEC(uint64_t) writer_ids;
+
+/* Notes which of the picture's writers have moved, and appends to *silent those that have not for too long. */
+static bool watch(bs_node *node, const bs_picture *picture, bs_arena *arena, writer_ids *silent)
+{
+    int64_t now = bs_now(node->bucket.engine->clock);
+    size_t count = picture->ledger.writers.count;
+    bs_watch *watches = bs_alloc(arena->budget, count, sizeof *watches);
+    if (!watches || !bs_arena_reserve(arena, silent, count)) {
+        bs_free(watches);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        watches[i] = (bs_watch){picture->ledger.writers.items[i], now};
+        for (size_t j = 0; j < node->watches.count; j++)
+            if (memcmp(&node->watches.items[j].writer, &watches[i].writer, sizeof(bs_ledger_writer)) == 0)
+                watches[i].since = node->watches.items[j].since;
+        if (now - watches[i].since >= node->timeout)
+            silent->items[silent->count++] = watches[i].writer.id;
+    }
+    bs_free(node->watches.items);
+    node->watches.items = watches;
+    node->watches.count = node->watches.capacity = count;
+    return true;
+}
+
+/* A silent writer that still has segments may only be slow, so it is sealed after a further silence. */
+static bs_code seal_the_silent(bs_node *node, const bs_picture *watched, bs_writer_set silent, bs_error *err)
+{
+    bs_picture *picture;
+    bs_code code = bs_node_refresh(node, silent, &picture, err);
+    for (size_t i = 0; code == BS_OK && i < silent.count; i++) {
+        const bs_run *run = bs_picture_run(picture, silent.ids[i]);
+        if (run && !run->sealed && bs_run_end(run) == bs_picture_run(watched, silent.ids[i])->writer.next)
+            code = seal(node, run->writer.id, run->writer.next, err);
+    }
+    bs_picture_unref(picture);
+    return code;
+}
+
+/* With no writer there is no intake to drop the last key files. */
+static bs_code expire_idle_keys(bs_node *node, const bs_ledger *ledger, bs_error *err)
+{
+    intake nothing = {.now = bs_now(node->bucket.engine->clock)};
+    size_t count = ledger->key_files.count;
+    if (ledger->writers.count || count == 0 || !has_expired(&ledger->key_files.items[count - 1], nothing.now))
+        return BS_OK;
+    return bs_node_commit(node, &(bs_change){.amend = amend, .context = &nothing}, NULL, err);
+}
+
+bs_code bs_node_tend(bs_node *node, bs_error *err)
+{
+    uint64_t own = node->writer;
+    if (refresh_and_take_in(node, (bs_writer_set){.ids = &own, .count = 1}, err) != BS_OK)
+        return err->code;
+    bs_arena arena = {.budget = &node->bucket.engine->work};
+    writer_ids ids = {0};
+    bs_picture *picture = bs_node_known(node);
+    bs_code code =
+        watch(node, picture, &arena, &ids) ? expire_idle_keys(node, &picture->ledger, err) : bs_no_memory(err);
+    bs_writer_set silent = {.ids = ids.items, .count = ids.count};
+    if (code == BS_OK && silent.count && (code = seal_the_silent(node, picture, silent, err)) == BS_OK)
+        code = refresh_and_take_in(node, silent, err);
+    if (code == BS_OK)
+        bs_stat_set(&last_tended, bs_now(node->bucket.engine->clock) / BS_SECOND);
+    bs_picture_unref(picture);
+    bs_arena_free(&arena);
+    return code;
+}

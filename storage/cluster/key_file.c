@@ -1,0 +1,92 @@
+/* The body is a list of (key: 12 bytes, second: u32), sorted by key. */
+#include "storage/cluster/key_file.h"
+
+#include <stdlib.h>
+
+#include "storage/cluster/layout.h"
+#include "storage/format/envelope.h"
+
+#define MAGIC "BASALTKY"
+
+enum { RECORD_SIZE = sizeof(bs_retry_key) + sizeof(uint32_t) };
+
+struct bs_key_file {
+    atomic_uint refs;
+    size_t count;
+    bs_arrival arrivals[];
+};
+
+static int key_order(const void *a, const void *b)
+{
+    return memcmp(&((const bs_arrival *)a)->key, &((const bs_arrival *)b)->key, sizeof(bs_retry_key));
+}
+
+bool bs_arrival_repeats(const bs_arrival *a, const bs_arrival *b)
+{
+    return key_order(a, b) == 0 && llabs((int64_t)a->second - b->second) * BS_SECOND <= BS_ARRIVAL_WINDOW;
+}
+
+bs_code bs_key_file_put(bs_store *store, uint64_t id, bs_arrival *arrivals, size_t count, bs_budget *budget,
+                        bs_error *err)
+{
+    qsort(arrivals, count, sizeof *arrivals, key_order);
+    bs_buf file = {.budget = budget};
+    bs_preamble_write(&file, MAGIC);
+    for (size_t i = 0; i < count; i++) {
+        bs_buf_write(&file, &arrivals[i].key, sizeof arrivals[i].key);
+        bs_buf_u32le(&file, arrivals[i].second);
+    }
+    return bs_envelope_put(store, bs_key_for(BS_KEY_FOLDER, id).text, BS_PUT_REPLACE, &file, err);
+}
+
+static bs_key_file *decode(bs_slice body, bs_budget *budget)
+{
+    size_t count = body.size / RECORD_SIZE;
+    bs_key_file *file = bs_alloc(budget, 1, sizeof *file + count * sizeof(bs_arrival));
+    if (!file)
+        return NULL;
+    *file = (bs_key_file){.refs = 1, .count = count};
+    bs_reader r = bs_reader_of(body);
+    for (size_t i = 0; i < count; i++) {
+        bs_read_into(&r, &file->arrivals[i].key, sizeof(bs_retry_key));
+        file->arrivals[i].second = bs_read_u32le(&r);
+    }
+    return file;
+}
+
+bs_code bs_key_file_get(bs_store *store, uint64_t id, bs_budget *budget, bs_key_file **out, bs_error *err)
+{
+    bs_arena arena = {.budget = budget};
+    bs_slice body;
+    bs_code code = bs_envelope_get(store, bs_key_for(BS_KEY_FOLDER, id).text, MAGIC, &arena, &body, err);
+    if (code == BS_OK && !(*out = decode(body, budget)))
+        code = bs_no_memory(err);
+    bs_arena_free(&arena);
+    return code;
+}
+
+bs_key_file *bs_key_file_ref(bs_key_file *file)
+{
+    file->refs++;
+    return file;
+}
+
+void bs_key_file_unref(bs_key_file *file)
+{
+    if (file && --file->refs == 0)
+        bs_free(file);
+}
+
+bool bs_key_file_has(const bs_key_file *file, const bs_arrival *arrival)
+{
+    const bs_arrival *at = bsearch(arrival, file->arrivals, file->count, sizeof *at, key_order);
+    if (!at)
+        return false;
+    /* A key appears again if it came back after its window. */
+    while (at > file->arrivals && key_order(at - 1, arrival) == 0)
+        at--;
+    for (; at < file->arrivals + file->count && key_order(at, arrival) == 0; at++)
+        if (bs_arrival_repeats(at, arrival))
+            return true;
+    return false;
+}

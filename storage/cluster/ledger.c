@@ -1,0 +1,46 @@
+#include "storage/cluster/ledger.h"
+
+#include "storage/format/records.h"
+
+void bs_ledger_encode(const bs_ledger *ledger, bs_buf *out)
+{
+    bs_buf_varint(out, ledger->fence);
+    bs_buf_varint(out, ledger->writers.count);
+    for (size_t i = 0; i < ledger->writers.count; i++) {
+        bs_buf_u64le(out, ledger->writers.items[i].id);
+        bs_buf_varint(out, ledger->writers.items[i].next);
+    }
+    bs_buf_varint(out, ledger->key_files.count);
+    for (size_t i = 0; i < ledger->key_files.count; i++) {
+        bs_buf_u64le(out, ledger->key_files.items[i].id);
+        bs_buf_varint(out, (uint64_t)ledger->key_files.items[i].newest);
+    }
+}
+
+bs_code bs_ledger_decode(bs_slice bytes, bs_arena *arena, bs_ledger *out, bs_error *err)
+{
+    *out = (bs_ledger){0};
+    if (bytes.size == 0)
+        return BS_OK;
+    bs_reader r = bs_reader_of(bytes);
+    out->fence = bs_read_varint(&r);
+    for (uint32_t left = bs_read_count(&r); left && !r.failed; left--) {
+        uint64_t id = bs_read_u64le(&r);
+        if (!bs_arena_push(arena, &out->writers, (bs_ledger_writer){id, bs_read_varint(&r)}))
+            return bs_no_memory(err);
+    }
+    for (uint32_t left = bs_read_count(&r); left && !r.failed; left--) {
+        uint64_t id = bs_read_u64le(&r);
+        if (!bs_arena_push(arena, &out->key_files, (bs_ledger_key_file){id, bs_read_time(&r)}))
+            return bs_no_memory(err);
+    }
+    return bs_reader_done(&r) ? BS_OK : bs_fail(err, BS_CORRUPT, "the list of writers and key files is damaged");
+}
+
+bs_ledger_writer *bs_ledger_find_writer(const bs_ledger *ledger, uint64_t id)
+{
+    for (size_t i = 0; i < ledger->writers.count; i++)
+        if (ledger->writers.items[i].id == id)
+            return &ledger->writers.items[i];
+    return NULL;
+}

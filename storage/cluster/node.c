@@ -1,0 +1,156 @@
+#include "storage/cluster/node.h"
+
+#include "base/hash.h"
+#include "base/stat.h"
+#include "storage/cluster/chain.h"
+
+enum { COMMIT_TRIES = 32 };
+
+BS_COUNTER(commits, "basalt_cluster_commits_total", "Manifests that this node stored.")
+BS_COUNTER(lost_races, "basalt_cluster_lost_races_total", "Times that another node stored a manifest's number first.")
+BS_GAUGE(writer_count, "basalt_cluster_writers", "Writers in the newest manifest: about one for each node that writes.")
+
+bs_code bs_node_open(bs_node *node, bs_error *err)
+{
+    pthread_mutex_init(&node->lock, NULL);
+    return bs_picture_empty(&node->bucket, &node->picture, err);
+}
+
+void bs_node_close(bs_node *node)
+{
+    bs_picture_unref(node->picture);
+    bs_free(node->watches.items);
+    bs_arena_free(&node->garbage.arena);
+    pthread_mutex_destroy(&node->lock);
+}
+
+uint64_t bs_node_new_id(bs_node *node)
+{
+    uint64_t count = node->ids_made++, id = bs_checksum((bs_slice){(const uint8_t *)&count, sizeof count}, node->seed);
+    return id ? id : 1;
+}
+
+bs_picture *bs_node_known(bs_node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    bs_picture *picture = bs_picture_ref(node->picture);
+    pthread_mutex_unlock(&node->lock);
+    return picture;
+}
+
+static size_t segment_count(const bs_picture *picture)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < picture->ledger.writers.count; i++)
+        count += picture->runs[i].segments.count;
+    return count;
+}
+
+/* Keeps the picture, unless another thread has brought a later one meanwhile. */
+static void remember(bs_node *node, bs_picture *picture)
+{
+    bs_picture *dropped = NULL;
+    pthread_mutex_lock(&node->lock);
+    int order = BS_ORDER(picture->manifest->number, node->picture->manifest->number);
+    if (order > 0 || (order == 0 && segment_count(picture) >= segment_count(node->picture))) {
+        dropped = node->picture;
+        node->picture = bs_picture_ref(picture);
+        bs_stat_set(&writer_count, (int64_t)picture->ledger.writers.count);
+    }
+    pthread_mutex_unlock(&node->lock);
+    bs_picture_unref(dropped);
+}
+
+/* Replaces *picture, and the caller's reference to it. On failure it is NULL. */
+static bs_code advance(bs_node *node, bs_writer_set writers, bs_picture **picture, bs_error *err)
+{
+    bs_picture *from = *picture;
+    bs_code code = bs_picture_advance(&node->bucket, from, writers, picture, err);
+    if (code == BS_OK)
+        remember(node, *picture);
+    bs_picture_unref(from);
+    return code;
+}
+
+bs_code bs_node_refresh(bs_node *node, bs_writer_set writers, bs_picture **out, bs_error *err)
+{
+    *out = bs_node_known(node);
+    return advance(node, writers, out, err);
+}
+
+bool bs_node_owns(bs_node *node, const char *job)
+{
+    bs_picture *picture = bs_node_known(node);
+    uint64_t owner = 0, best = 0;
+    for (size_t i = 0; i < picture->ledger.writers.count; i++) {
+        uint64_t id = picture->ledger.writers.items[i].id, score = bs_checksum(bs_slice_of(job), id);
+        if (score >= best) {
+            best = score;
+            owner = id;
+        }
+    }
+    bs_picture_unref(picture);
+    return owner == 0 || owner == node->writer;
+}
+
+static bs_code next_manifest(const bs_picture *picture, const bs_change *change, bs_arena *arena, bs_manifest **out,
+                             bs_error *err)
+{
+    bs_ledger ledger;
+    if (bs_ledger_decode(picture->manifest->extra, arena, &ledger, err) != BS_OK)
+        return err->code;
+    if (change->edit.added_count && change->seen < ledger.fence)
+        return bs_fail(err, BS_EXISTS, "the new blocks waited so long that the collector may have removed them");
+    if (change->edit.deletion)
+        ledger.key_files.count = 0;
+    if (change->amend && change->amend(change->context, picture, &ledger, arena, err) != BS_OK)
+        return err->code;
+    bs_buf bytes = {.budget = arena->budget};
+    bs_ledger_encode(&ledger, &bytes);
+    bs_slice extra = bs_buf_view(&bytes);
+    bs_edit edit = change->edit;
+    edit.extra = &extra;
+    bs_code code = bytes.failed ? bs_no_memory(err) : bs_manifest_apply(picture->manifest, &edit, out, err);
+    bs_buf_free(&bytes);
+    return code;
+}
+
+static bs_code try_commit(bs_node *node, const bs_picture *picture, const bs_change *change, bool *lost,
+                          bs_picture **out, bs_error *err)
+{
+    bs_arena arena = {.budget = &node->bucket.engine->work};
+    bs_manifest *manifest = NULL;
+    bs_code code = next_manifest(picture, change, &arena, &manifest, err);
+    bs_arena_free(&arena);
+    if (code != BS_OK)
+        return code;
+    code = bs_chain_extend(node->bucket.store, manifest, arena.budget, err);
+    if ((*lost = code == BS_EXISTS))
+        bs_stat_add(&lost_races, 1);
+    if (code == BS_OK) {
+        bs_stat_add(&commits, 1);
+        code = bs_picture_follow(&node->bucket, picture, manifest, out, err);
+    }
+    bs_manifest_unref(manifest);
+    return code == BS_NOT_FOUND ? err->code = BS_IO : code;
+}
+
+bs_code bs_node_commit(bs_node *node, const bs_change *change, bs_picture **out, bs_error *err)
+{
+    bs_picture *picture = change->from ? bs_picture_ref(change->from) : bs_node_known(node), *next = NULL;
+    bs_code code = BS_OK;
+    bool lost = true;
+    for (int tries = 0; lost && tries < COMMIT_TRIES; tries++) {
+        lost = false;
+        if ((code = advance(node, BS_NO_WRITERS, &picture, err)) == BS_OK)
+            code = try_commit(node, picture, change, &lost, &next, err);
+    }
+    bs_picture_unref(picture);
+    if (next)
+        remember(node, next);
+    if (out)
+        *out = next;
+    else
+        bs_picture_unref(next);
+    return lost ? bs_fail(err, BS_BUSY, "other nodes stored the next manifest first, %d times", COMMIT_TRIES) : code;
+}
