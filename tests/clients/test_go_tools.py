@@ -50,17 +50,18 @@ def export(client, path, stack_trace_selector=None):
     return path
 
 
-def top(path, granularity) -> set[str]:
-    """The rows of pprof's table, which for a profile of several types shows the last."""
+def top(path, granularity) -> set[tuple[str, str, str]]:
+    """The self time, total time and name of each row of pprof's table."""
     table = run("go", "tool", "pprof", "-top", "-nodefraction=0", "-unit=ms", "-symbolize=none", granularity, path)
-    return {" ".join(row.removesuffix(" (inline)").split()) for row in table.split("cum%\n")[1].splitlines()}
+    rows = [row.split(maxsplit=5) for row in table.split("cum%\n")[1].splitlines()]
+    return {(own, total, name) for own, _, _, total, _, name in rows}
 
 
 @pytest.mark.parametrize("granularity", ["-functions", "-lines"])
 def test_go_tool_pprof_shows_the_same_table_for_an_export_as_for_the_upload(client, tmp_path, granularity):
     client.ingest("compiler", SAMPLE.read_bytes(), format="pprof").ok()
     # Basalt drops the type arguments of Go's generic functions, so their rows differ by design.
-    uploaded = {row for row in top(SAMPLE, granularity) if "[" not in row}
+    uploaded = {row for row in top(SAMPLE, granularity) if "[" not in row[2]}
     assert len(uploaded) > 100
     assert uploaded <= top(export(client, tmp_path / "export.pb.gz"), granularity)
 
