@@ -48,13 +48,12 @@ class Seaweed:
         try:
             self.start()
         except BaseException:
-            self.__exit__()
+            self.kill()
             raise
         return self
 
     def __exit__(self, *_) -> None:
-        self.process.kill()
-        self.process.wait()
+        self.kill()
 
     def start(self) -> None:
         command = ["weed", "server", "-dir=data", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
@@ -65,17 +64,18 @@ class Seaweed:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
         wait_until(self._stores_objects, "SeaweedFS", timeout=120)
 
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.wait(60)
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
     def _stores_objects(self) -> bool:
         assert self.process.poll() is None, (self.folder / "weed.log").read_text()[-2000:]
         self._put(BUCKET)
-        return self._put(f"{BUCKET}/ready", "--data", "yes")
+        # The master takes the very first write at once, and holds later ones until it has run for 15 seconds.
+        return all(self._put(f"{BUCKET}/ready", "--data", "yes") for _ in range(2))
 
     def _put(self, path: str, *options: str) -> bool:
-        command = ["curl", "--silent", "--fail", "--max-time", "10", "--request", "PUT", *options]
+        command = ["curl", "--silent", "--fail", "--max-time", "30", "--request", "PUT", *options]
         command += ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(KEYS.values())]
         command += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", f"{self.endpoint}/{path}"]
         return subprocess.run(command, capture_output=True, check=False).returncode == 0

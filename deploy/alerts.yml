@@ -1,0 +1,89 @@
+# Prometheus alert rules for Basalt itself. They expect each node to be scraped as the job "basalt".
+groups:
+  - name: basalt
+    rules:
+      - alert: BasaltDown
+        expr: up{job="basalt"} == 0 or absent(up{job="basalt"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Basalt does not answer: {{ $labels.instance }}"
+          description: Most agents drop the profiles that they cannot send. Look at the process and its log.
+
+      - alert: BasaltRequestsFail
+        expr: |
+          sum by (instance) (rate(basalt_requests_total{code=~"unavailable|internal|unknown"}[5m]))
+            > 0.01 * sum by (instance) (rate(basalt_requests_total[5m]))
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 1% of requests to {{ $labels.instance }} fail
+          description: The disk, the bucket or memory is at fault. The log has the cause.
+
+      - alert: BasaltDataDamaged
+        expr: increase(basalt_damaged_blocks_total[1h]) > 0 or increase(basalt_requests_total{code="data_loss"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} found damaged data"
+          description: Queries that need it fail. Run `basalt admin verify`, then restore it or set it aside.
+
+      - alert: BasaltDiskFilling
+        # A node on a bucket has no log, and does not report its disk.
+        expr: predict_linear(basalt_disk_free_bytes[6h], 86400) < 1e9 and basalt_log_syncs_total > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk of {{ $labels.instance }} will be full within a day
+          description: Writes are refused below --min-free-disk. Grow the disk, or set --retention or --retention-size.
+
+      - alert: BasaltBackgroundWorkFails
+        expr: |
+          increase(basalt_flush_failures_total[10m]) + increase(basalt_compaction_failures_total[10m])
+            + increase(basalt_cluster_failures_total[10m]) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Flushes or compactions keep failing on {{ $labels.instance }}
+          description: Acknowledged data is safe, but memory use and query times grow. The log has the cause.
+
+      - alert: BasaltIntakeBehind
+        expr: time() - (basalt_cluster_last_intake_timestamp_seconds > 0) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is not turning its segments into blocks"
+          description: Queries on every node slow down. Unless the log shows a failure, add nodes or CPU.
+
+      - alert: BasaltAcknowledgementsSlow
+        expr: |
+          histogram_quantile(0.99, sum by (instance, le) (
+            rate(basalt_request_duration_seconds_bucket{route=~".*/(ingest|Push|Export|profiles)"}[5m]))) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 1% of uploads to {{ $labels.instance }} take more than a second
+          description: The disk or the bucket is slow, or the node is short of CPU.
+
+      - alert: BasaltOverloaded
+        expr: min_over_time(basalt_paused_connections[5m]) > 0 or increase(basalt_connections_refused_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is holding back or refusing connections"
+          description: Give it more CPU, or raise --memory-limit or --max-connections.
+
+      - alert: BasaltUploadsPastLimits
+        expr: rate(basalt_ingest_refusals_total[10m]) + rate(basalt_ingest_overflow_series_total[10m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses uploads or folds their labels"
+          description: "`basalt admin usage` names the service and its widest labels."
+
+      - alert: BasaltConfigRefused
+        expr: basalt_config_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a changed config or auth file"
+          description: It runs on with the old settings, but would not start again. The log names the line.

@@ -1,0 +1,156 @@
+"""The files of deploy/, as far as they can be checked without Docker, Kubernetes or a running systemd."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+from support.client import T0
+from support.s3 import KEYS, FakeS3, make_certificate
+from support.server import ROOT, Server, free_port, wait_until
+from support.toolchains import run
+
+DEPLOY = ROOT / "deploy"
+CHART = DEPLOY / "helm/basalt"
+
+
+@pytest.fixture(scope="module")
+def unpacked(binary, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    run("cpack", "-B", folder, cwd=binary.parent)
+    [package] = folder.glob("basalt_*.deb")
+    assert "libcurl" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--raw-extract", package, folder / "root")
+    return folder / "root"
+
+
+def test_the_packaged_binary_stores_and_answers_with_the_packaged_settings(unpacked, tmp_path):
+    lines = (unpacked / "etc/basalt/basalt.env").read_text().splitlines()
+    settings = dict(line.split("=", 1) for line in lines if line and not line.startswith("#"))
+    server = Server(unpacked / "usr/bin/basalt", tmp_path, env=settings).start(cwd=tmp_path)
+    try:
+        server.client.ingest("shop", "main;work 5", from_=T0, sampleRate=1_000_000_000).ok()
+        assert server.client.stacks() == {"main;work": 5}
+    finally:
+        server.close()
+
+
+def test_systemd_accepts_the_unit_and_rates_it_well_confined(unpacked, tmp_path):
+    unit = tmp_path / "basalt.service"
+    text = (unpacked / "lib/systemd/system/basalt.service").read_text()
+    unit.write_text(text.replace("ExecStart=", f"ExecStart={unpacked}"))
+    verified = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=True)
+    assert "basalt" not in verified.stderr
+    run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+
+
+def helm_flags(values):
+    return [f"--set={name}={value}" for name, value in values.items()]
+
+
+def render(**values):
+    run("helm", "lint", "--strict", CHART, *helm_flags(values))
+    return {o["kind"]: o for o in yaml.safe_load_all(run("helm", "template", "p", CHART, *helm_flags(values))) if o}
+
+
+def start_as_rendered(start_server, workload, folder, env=None):
+    """Runs the container's own arguments, but for where it listens and where its files are."""
+    [container] = workload["spec"]["template"]["spec"]["containers"]
+    flags = [flag.replace("/etc/basalt", str(folder)) for flag in container["args"][1:]]
+    flags = [flag for flag in flags if not flag.startswith(("--listen", "--data-dir"))]
+    return start_server(*flags, "--shutdown-delay=0", env=env)
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"), [({}, "Choose a retention"), ({"retention": "7d", "replicas": 2}, "needs bucket.url")]
+)
+def test_the_chart_refuses_to_guess(values, reason):
+    result = subprocess.run(["helm", "template", CHART, *helm_flags(values)], capture_output=True, text=True)
+    assert (result.returncode, reason in result.stderr) == (1, True)
+
+
+def test_the_chart_for_one_node_has_a_volume_and_arguments_that_basalt_takes(start_server, tmp_path):
+    objects = render(retention="30d", retentionSize="40GiB", authSecret="tokens", **{"config.log-level": "warn"})
+    assert objects.keys() == {"StatefulSet", "Service", "ServiceAccount", "ConfigMap"}
+    for name, text in [
+        ("config/config.yml", objects["ConfigMap"]["data"]["config.yml"]),
+        ("auth/auth.yml", "tokens: [{token: 0123456789abcdef0123, rights: [read]}]"),
+    ]:
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    assert start_as_rendered(start_server, objects["StatefulSet"], tmp_path).client.rpc("ProfileTypes").status == 401
+
+
+def test_the_chart_for_many_nodes_has_a_bucket_and_arguments_that_basalt_takes(start_server, tmp_path):
+    with FakeS3() as s3:
+        bucket = {"bucket.url": "s3://profiles/p", "bucket.endpoint": s3.endpoint, "bucket.credentialsSecret": "keys"}
+        objects = render(retention="forever", replicas=3, **bucket)
+        assert objects.keys() == {"Deployment", "Service", "ServiceAccount", "PodDisruptionBudget"}
+        node = start_as_rendered(start_server, objects["Deployment"], tmp_path, KEYS)
+        node.client.ingest("shop", "main;work 5").ok()
+        assert s3.keys("segments")
+        node.stop()
+
+
+def test_the_alert_rules_are_valid_and_name_only_metrics_that_exist(client):
+    run("promtool", "check", "rules", DEPLOY / "alerts.yml")
+    offered = set(re.findall(r"^# TYPE (\S+)", client.get("/metrics").ok().text, re.MULTILINE))
+    named = set(re.findall(r"\bbasalt_\w+", (DEPLOY / "alerts.yml").read_text()))
+    assert named and {name.removesuffix("_bucket") for name in named} <= offered
+
+
+def test_compose_mounts_a_datasource_for_its_server_and_a_dashboard_of_known_metrics(client):
+    services = yaml.safe_load((DEPLOY / "compose.yml").read_text())["services"]
+    mounts = [volume.split(":")[0] for volume in services["grafana"]["volumes"] if volume.startswith("./")]
+    files = {path.name: path.read_text() for mount in mounts for path in (DEPLOY / mount).iterdir()}
+    assert yaml.safe_load(files["basalt.yml"])["datasources"][0]["url"] == "http://basalt:4040"
+    assert services["basalt"]["ports"] == ["127.0.0.1:4040:4040"]
+    catalog = {metric["id"] for metric in client.get("/basalt/v1/catalog").ok().json()["metrics"]}
+    shown = {
+        target["profileTypeId"] for panel in json.loads(files["jvm.json"])["panels"] for target in panel["targets"]
+    }
+    assert shown and shown <= catalog
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def nginx(folder, upstream, port):
+    site = (DEPLOY / "nginx.conf").read_text().replace("127.0.0.1:4040", upstream).replace("/etc/basalt", str(folder))
+    (folder / "site.conf").write_text(site.replace("listen 443", f"listen 127.0.0.1:{port}"))
+    scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    settings = f"daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}"
+    (folder / "main.conf").write_text(f"{settings} http {{ access_log off; {scratch} include site.conf; }}")
+    user = ["-g", "user root;"] if os.geteuid() == 0 else []
+    with subprocess.Popen([shutil.which("nginx"), "-e", "stderr", "-c", folder / "main.conf", *user]) as process:
+        try:
+            wait_until(lambda: listens(port), "nginx")
+            yield
+        finally:
+            process.terminate()
+
+
+def test_the_tls_proxy_carries_uploads_and_grpc_and_keeps_admin_routes_closed(server, tmp_path):
+    certificate, _ = make_certificate(tmp_path)
+    port = free_port()
+
+    def curl(path, *options, body=b""):
+        command = ["curl", "--silent", "--include", "--cacert", certificate, f"https://127.0.0.1:{port}{path}"]
+        return subprocess.run([*command, *options], input=body, capture_output=True, check=True).stdout
+
+    with nginx(tmp_path, server.address, port):
+        large = b"main;work 1\n" * 200_000
+        assert b" 200 " in curl("/ingest?name=shop", "--http1.1", "--data-binary", "@-", body=large)
+        grpc = ["--http2", "--header", "Content-Type: application/grpc", "--data-binary", "@-"]
+        reply = curl("/querier.v1.QuerierService/ProfileTypes", *grpc, body=bytes(5))
+        assert b"process_cpu" in reply and b"grpc-status: 0" in reply
+        assert curl("/basalt/v1/admin/blocks").split()[1] in (b"401", b"403")
