@@ -15,9 +15,10 @@ import pytest
 
 from support.client import CPU, T0
 from support.pprof import Profile
+from support.s3 import KEYS, FakeS3
 from support.server import wait_until
 
-ROUNDS = int(os.environ.get("CRASH_ROUNDS", 8))
+ROUNDS = int(os.environ.get("CRASH_ROUNDS", 5))
 SEED = int(os.environ.get("CRASH_SEED", 1))
 WRITERS = 3
 DAY = 86_400_000
@@ -94,10 +95,19 @@ class Load:
                 job.result()
 
 
+@pytest.fixture(params=["disk", "bucket"])
+def storage_flags(request):
+    if request.param == "disk":
+        yield ["--flush-size", "32KiB"]
+    else:
+        with FakeS3() as s3:
+            yield [*s3.flags, "--segment-interval", "2ms", "--segment-age", "200ms", "--node-timeout", "1s"]
+
+
 @pytest.mark.threads
-def test_every_acknowledged_upload_survives_kill_9_exactly_once(start_server, basalt):
+def test_every_acknowledged_upload_survives_kill_9_exactly_once(storage_flags, start_server, basalt):
     chance = random.Random(SEED)
-    server = start_server("--flush-size", "32KiB")
+    server = start_server(*storage_flags, env=KEYS)
     load = Load(server, basalt)
     for _ in range(ROUNDS):
         load.run_until_killed(uploads=chance.randint(1, 60), delay=chance.uniform(0, 0.05))

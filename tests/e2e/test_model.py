@@ -1,5 +1,5 @@
 """Random histories of uploads, retries, crashes, compactions, deletions and retention, in which every answer must
-equal that of a naive model.
+equal that of a naive model. Odd seeds keep their data on a disk, and even ones in a bucket.
 
     MODEL_SEEDS=200 MODEL_STEPS=400 pytest tests/e2e/test_model.py     # a long run
     MODEL_FIRST_SEED=17 MODEL_SEEDS=1 pytest tests/e2e/test_model.py   # one history again
@@ -10,6 +10,7 @@ import os
 import time
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -18,6 +19,7 @@ from support import flamegraph, pprof, protobuf
 from support.client import QUERIER
 from support.model import MS, Item, Model, Selection, items_of, sums, tree_of, truncate
 from support.random_data import DAY, FIRST, FUNCTIONS, LABELS, LAST, METRICS, TENANTS, RandomData
+from support.s3 import KEYS, FakeS3
 
 FIRST_SEED = int(os.environ.get("MODEL_FIRST_SEED", 1))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MODEL_SEEDS", 2)))
@@ -65,15 +67,19 @@ def assert_best_of(exemplar: dict, items: list[Item]) -> None:
 class History:
     """Does each thing to the server and to the model alike."""
 
-    def __init__(self, seed, start_server, basalt):
+    def __init__(self, seed, start_server, basalt, bucket):
         self.random = RandomData(seed)
         self.model = Model()
         self.basalt = basalt
-        self.server = start_server(*self.flags())
+        self.bucket = bucket
+        self.server = start_server(*self.flags(), env=KEYS)
         self.retriable = []
         self.answers = Counter()  # how many of each kind had data in them
 
     def flags(self) -> list[str]:
+        if self.bucket:
+            age = self.random.choice(("200ms", "1s", "1h"))
+            return ["--multitenancy", *self.bucket.flags, "--segment-interval", "1ms", "--segment-age", age]
         return ["--multitenancy", "--flush-size", self.random.choice(("16KiB", "64KiB", "256KiB", "64MiB"))]
 
     def client(self, selection: Selection):
@@ -314,9 +320,15 @@ CHECKS = [name for name in vars(History) if name.startswith("check_")]
 UPHEAVALS = {History.crash: 4, History.restart: 2, History.compact: 3, History.delete: 2, History.expire: 1}
 
 
+@pytest.fixture
+def bucket(seed):
+    with nullcontext() if seed % 2 else FakeS3() as s3:
+        yield s3
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_answer_equals_the_naive_models(seed, start_server, basalt):
-    history = History(seed, start_server, basalt)
+def test_every_answer_equals_the_naive_models(seed, bucket, start_server, basalt):
+    history = History(seed, start_server, basalt, bucket)
     random = history.random
     # Every history holds each kind of upheaval.
     upheavals = [*UPHEAVALS, *random.choices(list(UPHEAVALS), list(UPHEAVALS.values()), k=STEPS // 25)]
