@@ -38,7 +38,7 @@ static uint8_t peek(parser *p)
 static bool take(parser *p, const char *token)
 {
     peek(p);
-    bool found = bs_slice_starts_with((bs_slice){p->text + p->at, p->size - p->at}, bs_slice_of(token));
+    bool found = strncmp((const char *)p->text + p->at, token, strlen(token)) == 0;
     p->at += found ? strlen(token) : 0;
     return found;
 }

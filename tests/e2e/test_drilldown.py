@@ -72,6 +72,8 @@ def test_a_setting_needs_a_name_and_a_bounded_value(client):
     assert client.rpc(SETTINGS + "Set").status == 400
     assert client.rpc(SETTINGS + "Delete").status == 400
     assert set_setting(client, "n" * 201, "v").status == 400
+    set_setting(client, "n" * 200, "v").ok()
+    client.rpc(SETTINGS + "Delete", name="n" * 200).ok()
     assert "262144" in set_setting(client, "a", "v" * 262_145).json()["message"]
     assert settings(client) == []
 
@@ -117,3 +119,9 @@ def test_a_file_that_cannot_be_read_is_refused_and_not_kept(client, content):
     reply = upload(client, "bad.file", content)
     assert (reply.status, "bad.file" in reply.json()["message"]) == (400, True), reply.text
     assert client.rpc(ADHOC + "List").json() == {}
+
+
+def test_a_long_file_name_is_kept_whole_and_cut_only_in_the_id(client):
+    uploaded = upload(client, "n" * 300, b"m 1").ok().json()
+    assert len(uploaded["id"]) == 200
+    assert client.rpc(ADHOC + "Get", id=uploaded["id"]).json()["name"] == "n" * 300
