@@ -8,7 +8,7 @@
 #include "server/protocol.h"
 
 /* Percentages of the root budget. */
-enum { WRITE_SHARE = 60, QUERY_SHARE = 45, ALL_QUERIES_SHARE = 50 };
+enum { WRITE_SHARE = 60, QUERY_SHARE = 45, ALL_QUERIES_SHARE = 50, OVERFLOW_SHARE = 25 };
 /* A query gives way quickly at first, and waits long only when it runs again as the one heavy query. */
 enum { BRIEF_PATIENCE_MS = 100, LONG_PATIENCE_MS = 10000 };
 enum { SMALL_BODY = 64 << 10, HEAVY_BODIES_IN_BUDGET = 256 };
@@ -22,13 +22,14 @@ void bs_exchange_host_init(bs_exchange_host *host, bs_app *app, size_t reserve)
 {
     host->app = app;
     bs_budget_init(&host->reserve, NULL, reserve);
+    bs_budget_init(&host->overflow, app->memory, share_of(app->memory, OVERFLOW_SHARE));
     bs_budget_init(&host->queries, app->memory, share_of(app->memory, ALL_QUERIES_SHARE));
 }
 
 /* The last quarter of the reserve is left for what has already been put there and still grows. */
 bs_budget *bs_exchange_host_budget(bs_exchange_host *host)
 {
-    return atomic_load(&host->reserve.used) < host->reserve.limit / 4 * 3 ? &host->reserve : host->app->memory;
+    return atomic_load(&host->reserve.used) < host->reserve.limit / 4 * 3 ? &host->reserve : &host->overflow;
 }
 
 bs_exchange *bs_exchange_new(bs_exchange_host *host)
@@ -217,7 +218,7 @@ void bs_exchange_admit(bs_exchange *x)
 static bs_code grow_body(bs_exchange *x, size_t needed, bs_error *err)
 {
     bs_buf *body = &x->body;
-    size_t capacity = x->declared_size ? BS_MIN(BS_MAX(needed * 2, (size_t)SMALL_BODY), x->declared_size) : needed * 2;
+    size_t capacity = x->declared_size ? BS_MIN(needed * 2, x->declared_size) : needed * 2;
     capacity = BS_MAX(BS_MIN(capacity, bs_limit_value(x->limits, BS_MAX_BODY_SIZE)), needed);
     bs_budget *budget = capacity <= SMALL_BODY ? bs_exchange_host_budget(x->host) : &x->budget;
     bool moves = budget != body->budget;

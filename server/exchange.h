@@ -34,8 +34,8 @@ typedef struct {
 typedef struct {
     bs_app *app;
     /* Set aside from the root budget for connections and small requests, so that a busy engine cannot keep the
-     * server from reading and answering. What does not fit here is charged to the root. */
-    bs_budget reserve;
+     * server from reading and answering. What does not fit overflows into a share of the root. */
+    bs_budget reserve, overflow;
     bs_budget queries; /* all that run at once */
     bs_pool *lanes;    /* for bs_parallel */
     int64_t query_timeout;

@@ -40,7 +40,7 @@ bs_status bs_status_of(bs_code code, const bs_route *route, bool outgrown)
     bs_status status = statuses[code];
     bool is_write = route && route->access == BS_WRITE;
     /* Agents retry every 429, so a write that can never pass must not get one. */
-    if (code == BS_NO_MEMORY && is_write)
+    if (code == BS_NO_MEMORY && (is_write || !route))
         return outgrown ? (bs_status){413, BS_RPC_INVALID_ARGUMENT, false} : statuses[BS_IO];
     if (code == BS_NO_MEMORY)
         status.retry = !outgrown;

@@ -105,6 +105,8 @@ static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     bs_connection *connection = (bs_connection *)handle;
     bs_server *server = connection->server;
     *buffer = connection->session ? uv_buf_init(NULL, 0) : bs_http1_body_room(connection);
+    if (bs_pressure_holds(connection))
+        return;
     bool cautious = !connection->exchanges && !connection->lingering && bs_pressure_is_high(server);
     if (buffer->len == 0)
         *buffer = uv_buf_init((char *)server->read_buffer, cautious ? CAUTIOUS_READ : BS_READ_SIZE);
@@ -115,24 +117,27 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     bs_connection *connection = (bs_connection *)stream;
     if (size == UV_EOF)
         on_hang_up(connection);
+    else if (size == UV_ENOBUFS) /* held by on_allocate */
+        bs_connection_update(connection);
     else if (size < 0)
         bs_connection_close(connection);
     if (size <= 0 || connection->lingering)
         return;
     bs_slice bytes = {(const uint8_t *)buffer->base, (size_t)size};
     bs_stat_add(&received_bytes, size);
+    const bs_connection *favoured = connection->server->favoured;
     if (connection->spoke)
         connection->http->receive(connection, bytes);
     else
         choose_version(connection, bytes);
     bs_pressure_apply(connection);
-    if (!connection->server->favoured)
+    if (favoured && !connection->server->favoured)
         bs_pressure_relieve(connection->server, 1);
 }
 
 void bs_connection_update(bs_connection *connection)
 {
-    bool wanted = !connection->paused && !connection->blocked && !connection->hung_up;
+    bool wanted = !connection->line && !connection->blocked && !connection->hung_up;
     if (connection->closing || wanted == connection->reading)
         return;
     connection->reading = wanted;
@@ -191,7 +196,7 @@ static bs_exchange *find_overdue(bs_connection *connection)
 {
     bs_server *server = connection->server;
     for (bs_exchange *x = connection->exchanges; x; x = x->link.next) {
-        if (connection->paused || connection->writing) /* the wait is not this exchange's doing */
+        if (connection->line || connection->writing) /* the wait is not this exchange's doing */
             x->link.patient_until = bs_edge_after(server, server->options.client_timeout);
         if (x->link.stage != BS_WORKING && bs_edge_now(server) > x->link.patient_until)
             return x;
@@ -210,7 +215,7 @@ void bs_connection_check(bs_connection *connection)
     if (overdue && (connection->writing || connection->lingering)) {
         bs_stat_add(&timeout_count, connection->writing);
         bs_connection_close(connection);
-    } else if (overdue && !connection->exchanges) {
+    } else if (overdue && !connection->exchanges && !connection->line) {
         connection->http->drain(connection);
     }
     for (bs_exchange *x; !connection->closing && (x = find_overdue(connection));) {
@@ -233,7 +238,7 @@ static bool evict_idle(bs_server *server)
     bs_connection *oldest = NULL;
     int64_t latest = bs_edge_after(server, server->options.idle_timeout) - BS_SECOND;
     for (bs_connection *at = server->connections; at; at = at->next) {
-        if (!at->exchanges && !at->writing && !at->lingering && at->patient_until <= latest) {
+        if (!at->exchanges && !at->writing && !at->lingering && !at->line && at->patient_until <= latest) {
             latest = at->patient_until;
             oldest = at;
         }

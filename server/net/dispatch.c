@@ -80,6 +80,7 @@ void bs_edge_dispatch(bs_exchange *x)
     bs_workers workers = x->match.route->workers;
     x->link.stage = BS_WORKING;
     server->working++;
+    server->uploading += workers == BS_INGEST;
     if (workers == BS_INLINE) {
         bs_exchange_run(x);
     } else if (!bs_queue_submit(server->queues[workers], x)) {
@@ -93,6 +94,7 @@ void bs_edge_dispatch(bs_exchange *x)
 void bs_edge_finish(bs_server *server, bs_exchange *x)
 {
     server->working--;
+    server->uploading -= x->match.route->workers == BS_INGEST;
     reply(server, x);
 }
 

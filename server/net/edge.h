@@ -30,12 +30,19 @@ typedef struct {
 
 extern const bs_http bs_http1, bs_http2;
 
+/* Connections that are not read, until there is memory for more. */
+typedef struct {
+    bs_connection *first, *last;
+    size_t count;
+} bs_waiting_line;
+
 struct bs_connection {
     uv_tcp_t tcp; /* first, so that a handle leads to its connection */
     bs_server *server;
     const bs_http *http;
     bs_connection *previous, *next;
-    bs_connection *next_paused;
+    bs_waiting_line *line; /* the one that it waits in, or NULL */
+    bs_connection *ahead, *behind;
     bs_exchange *exchanges;
     uint64_t peer;         /* a hash of its address */
     uint32_t flow;         /* of its latest request */
@@ -43,7 +50,7 @@ struct bs_connection {
     size_t unsent;         /* at the last look */
     bs_buf in, out;        /* bytes that came too early, and bytes being written; empty when idle */
     bool reading, writing, closing;
-    bool paused;    /* not read, until there is memory for more */
+    bool let_in;    /* has waited its turn for the next read */
     bool blocked;   /* not read, until the client has taken its replies */
     bool lingering; /* has had its last reply, and discards what still comes */
     bool hung_up;   /* has sent its last byte */
@@ -73,13 +80,13 @@ struct bs_server {
 
     bs_connection *connections;
     size_t connection_count;
-    size_t working; /* exchanges that the workers hold */
+    size_t working, uploading; /* exchanges that the workers hold, and the uploads among them */
     bool accept_waits, draining;
     int64_t drain_deadline;
 
-    bs_connection *first_paused, *last_paused;
-    size_t receiving;        /* bytes in bodies that are not yet whole */
-    bs_connection *favoured; /* may go on with a large body when others must wait */
+    bs_waiting_line paused, held; /* within a request, and before one */
+    size_t receiving;             /* bytes in bodies that are not yet whole */
+    bs_connection *favoured;      /* may go on with a large body when others must wait */
     uint8_t read_buffer[BS_READ_SIZE];
 };
 
@@ -129,7 +136,9 @@ void bs_edge_cancel(bs_exchange *exchange);
 bool bs_pressure_is_high(const bs_server *server);
 /* Pauses the connection if its next bytes must wait. */
 void bs_pressure_apply(bs_connection *connection);
-/* Resumes up to `most` connections. */
+/* Before a read: whether the connection has been put in line instead. */
+bool bs_pressure_holds(bs_connection *connection);
+/* Resumes up to `most` connections of each line. */
 void bs_pressure_relieve(bs_server *server, size_t most);
 void bs_pressure_forget(bs_connection *connection);
 

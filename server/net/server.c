@@ -12,7 +12,7 @@ enum { TICK_MS = 250, LISTEN_BACKLOG = 8192, FILES_FOR_STORAGE = 4096, MOST_CORE
 /* Queries and maintenance yield the processor to uploads. */
 enum { BACKGROUND_NICE = 10 };
 /* A finished upload makes room for about one more. Resuming a few keeps the workers fed. */
-enum { RESUMED_FOR_EACH_FINISHED = 2, RESUMED_AT_A_TICK = 256 };
+enum { RESUMED_FOR_EACH_FINISHED = 2, RESUMED_AT_A_TICK = 64 };
 
 BS_GAUGE(in_flight, "basalt_requests_in_flight", "Requests that wait for a worker, run, or wait for their sync.")
 BS_GAUGE(backlog, "basalt_upload_backlog_bytes", "Memory held by uploads that wait for a worker.")

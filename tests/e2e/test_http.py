@@ -1,6 +1,5 @@
 """HTTP/1.1 and HTTP/2 as transports: framing, keep-alive, refusals and time-outs."""
 
-import resource
 import socket
 from contextlib import ExitStack
 
@@ -188,7 +187,6 @@ def test_at_the_connection_cap_a_newcomer_is_told_to_retry_or_replaces_an_idle_o
 
 def test_an_idle_connection_costs_under_a_kilobyte(server):
     count = 2000
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     before = server.client.metric("basalt_memory_used_bytes")
     with ExitStack() as stack:
         connections = [stack.enter_context(Raw(server)).send(READY) for _ in range(count)]

@@ -5,6 +5,7 @@ import json
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -78,11 +79,28 @@ def test_mixed_load_over_every_protocol_loses_and_repeats_nothing(start_server, 
 
 def test_uploads_that_together_pass_the_limit_wait_and_are_all_stored(start_server):
     client = start_server(*SMALL_LIMIT).client
-    body, count = b"main;work 1\n" + (b" " * 1023 + b"\n") * 4096, 24
+    body, count = bytes(Profile().add("main;work", 1)) + protobuf.field(99, bytes(4 << 20)), 24
     with ThreadPoolExecutor(count) as pool:
-        statuses = pool.map(lambda i: client.ingest(f"shop{{pod={i}}}", body).status, range(count))
+        statuses = pool.map(lambda i: client.ingest(f"shop{{pod={i}}}", body, format="pprof").status, range(count))
     assert list(statuses) == [200] * count
-    assert client.total() == count * 10_000_000
+    assert client.total() == count
+
+
+def test_thousands_of_simultaneous_uploads_wait_their_turn(start_server):
+    server = start_server("--memory-limit", "48MiB")
+    body, count = bytes(Profile().add("main;work", 1)) + protobuf.field(99, bytes(12_000)), 2000
+    with ExitStack() as stack:
+        connections = [stack.enter_context(Raw(server)) for _ in range(count)]
+        wait_until(lambda: server.client.metric("basalt_connections") > count)
+        server.process.send_signal(signal.SIGSTOP)  # so that all are there at once
+        try:
+            for raw in connections:
+                raw.send(head("POST", "/ingest?name=shop&format=pprof", Content_Length=len(body)).encode() + body)
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        server.client.ingest("other", Profile().add("main;work", 1)).ok()
+        assert {raw.reply().status for raw in connections} == {200}
+    assert server.client.total() == count + 1
 
 
 def test_declared_lengths_take_no_memory_from_other_clients(start_server):

@@ -2,16 +2,16 @@
  * as JSON and read again. */
 #include <stdlib.h>
 
+#include "proto/otlp.pb-c.h"
 #include "proto/profile.pb-c.h"
 #include "proto/push.pb-c.h"
 #include "proto/querier.pb-c.h"
 #include "server/protobuf/codec.h"
 
 static const ProtobufCMessageDescriptor *const types[] = {
-    &push__v1__push_request__descriptor,
-    &querier__v1__select_series_request__descriptor,
-    &querier__v1__diff_request__descriptor,
-    &google__v1__profile__descriptor,
+    &push__v1__push_request__descriptor,    &querier__v1__select_series_request__descriptor,
+    &querier__v1__diff_request__descriptor, &google__v1__profile__descriptor,
+    &otlp__profiles_request__descriptor,    &otlp__traces_request__descriptor,
 };
 
 static void check_round_trip(const ProtobufCMessageDescriptor *type, bs_json_dialect dialect, bs_slice input)
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     bs_slice input = {data, size};
     for (size_t i = 0; i < BS_COUNT(types); i++) {
-        bs_json_dialect dialect = strstr(types[i]->name, "opentelemetry") ? BS_JSON_OTLP : BS_JSON_STANDARD;
+        bs_json_dialect dialect = strcmp(types[i]->package_name, "otlp") == 0 ? BS_JSON_OTLP : BS_JSON_STANDARD;
         bs_buf out = {0};
         bs_error err;
         check_round_trip(types[i], dialect, input);

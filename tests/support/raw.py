@@ -1,9 +1,13 @@
 """HTTP/1.1 byte by byte, for what a well-behaved client would not send."""
 
 import http.client
+import resource
 import socket
 
 from support.client import Response
+
+# Some tests hold thousands of connections.
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 class Raw:
