@@ -32,10 +32,9 @@ QUERIES = {
 }
 INGEST_CPU = "Ingest CPU, ms an upload"
 ALL_CPU = "With compaction, ms an upload"
-LATENCY = "Acknowledgement p99, ms"
 MEMORY = "Peak resident memory, MiB"
 DISK = "Disk, bytes a sample"
-MEASURES = [INGEST_CPU, ALL_CPU, LATENCY, MEMORY, DISK, *(f"{name}, ms" for name in QUERIES.values())]
+MEASURES = [INGEST_CPU, ALL_CPU, MEMORY, DISK, *(f"{name}, ms" for name in QUERIES.values())]
 
 
 def measure(
@@ -51,7 +50,7 @@ def measure(
             figures[name] = (harness.usage(pid).cpu_seconds - idle) / uploads * 1000
 
     progress(f"sending {uploads} uploads to {url}")
-    figures[LATENCY] = fleet("send", *target, "--connections", connections)["latency_ms"]["p99"]
+    fleet("send", *target, "--connections", connections)
     note_cpu(INGEST_CPU)
     progress("compacting")
     compact()
@@ -114,11 +113,6 @@ def table(servers: dict[str, Figures]) -> str:
     return harness.markdown_table(["Measure", *servers, *["Ratio"] * (len(servers) - 1)], rows)
 
 
-def recent_end() -> str:
-    """Pyroscope does not find data written over a day late. One end serves for 12 hours, so workloads are reused."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() // 43200 * 43200 - 40 * 60))
-
-
 def main() -> int:
     parser = harness.argument_parser(__doc__)
     parser.add_argument("preset", choices=["tiny", "hour", "week"])
@@ -131,9 +125,7 @@ def main() -> int:
     parser.add_argument("--settle", type=float, default=180, metavar="SECONDS", help="for Pyroscope to compact (180)")
     args, options = parser.parse_known_args()
     harness.prepare(args)
-    args.file = args.file or harness.workload(
-        args.populations, "--preset", args.preset, "--end", recent_end(), *options
-    )
+    args.file = args.file or harness.workload(args.populations, "--preset", args.preset, *options)
 
     servers = {"Basalt": measure_basalt(args)}
     if args.pyroscope:

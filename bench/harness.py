@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build/bench"
 FLEET = CACHE / "fleet"
+# Workloads end recently, since Pyroscope does not find data written over a day late. One end serves for 12 hours, so
+# that they can be reused. It lies on no hour or day boundary.
+END = int(time.time()) // 43200 * 43200 - 40 * 60
 
 sys.path.insert(0, str(ROOT / "tests"))
 from support.server import Server  # noqa: E402
@@ -55,14 +59,15 @@ def fleet(*arguments: object, check: bool = True) -> dict[str, Any]:
     return json.loads(result.stdout)
 
 
-def workload(populations: Path, *options: object) -> Path:
+def workload(populations: Path, *options: str, end: int = END) -> Path:
     """The request file that `fleet generate` makes from these options. It is made once and kept."""
+    options = ("--end", time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(end)), *options)
     key = hashlib.sha256(repr(options).encode())
     for source in sorted([*populations.iterdir(), *(ROOT / "bench/fleet").iterdir()]):
         key.update(source.read_bytes())
     path = CACHE / f"load-{key.hexdigest()[:12]}.bin"
     if not Path(f"{path}.json").exists():
-        progress(f"generating {' '.join(map(str, options))}")
+        progress(f"generating {' '.join(options)}")
         fleet("generate", "--populations", populations, "--file", path, *options)
     return path
 

@@ -2,7 +2,7 @@
 """Checks that Basalt's cost stays flat as the fleet, the history and the connections grow.
 
   services     10 times the services and pods
-  blocks       10 times the days, and so the blocks
+  blocks       20 times the days, which makes about 10 times the blocks once they are merged
   connections  5,000 open connections
   latency      acknowledgements at 200 uploads a second while the heaviest query loops
   spans        a span ID on every sample (measured, not judged)
@@ -26,8 +26,6 @@ from harness import figure, fleet, progress
 
 Figures = dict[str, float]
 
-END = "2026-01-15T11:20:00Z"  # on no hour, day or week boundary
-LATER = "2026-01-15T13:20:00Z"
 MOST_GROWTH = 1.5
 MOST_P99_MS = 50
 CPU = "Ingest CPU, ms an upload"
@@ -53,8 +51,8 @@ class Bench:
         self.args = args
         self.size = SIZES[args.size]
 
-    def load(self, options: str) -> Path:
-        return harness.workload(self.args.populations, "--end", END, *options.split())
+    def load(self, options: str, end: int = harness.END) -> Path:
+        return harness.workload(self.args.populations, *options.split(), end=end)
 
     def run(self, options: str, connections: int = 0) -> Figures:
         load = self.load(options)
@@ -64,15 +62,15 @@ class Bench:
             sent = fleet("send", *target, "--pid", server.process.pid, "--settle", "1s")
             server.compact()
             queried = fleet("query", *target, "--only", "service_1h", "--repetitions", self.args.repetitions)
+            blocks = len(server.client.get("/basalt/v1/admin/blocks").ok().json()["blocks"])
             peak = harness.usage(server.process.pid).peak_rss_bytes
             server.stop()
-            files = harness.files_under(server.data_dir)
             return {
                 "Uploads": counts["uploads"],
-                "Files": len(files),
+                "Blocks": blocks,
                 CPU: sent["server"]["cpu_seconds"] / counts["uploads"] * 1000,
                 QUERY: queried["queries"]["service_1h"]["median_ms"],
-                "Disk, bytes a sample": harness.size_of(files) / counts["samples"],
+                "Disk, bytes a sample": harness.size_of(harness.files_under(server.data_dir)) / counts["samples"],
                 "Peak resident memory, MiB": peak / (1 << 20),
             }
 
@@ -84,8 +82,8 @@ class Bench:
         return [self.base, self.run(f"{self.size['fleet']} --services {10 * self.size['services']}")]
 
     def blocks(self) -> list[Figures]:
-        options = "--preset week --services 3 --pods 1 --interval 15m --duration"
-        return [self.run(f"{options} {24 * self.size['days'] * factor}h") for factor in (1, 10)]
+        options = "--preset week --services 3 --pods 1 --interval 30m --duration"
+        return [self.run(f"{options} {24 * self.size['days'] * factor}h") for factor in (1, 20)]
 
     def connections(self) -> list[Figures]:
         return [self.base, self.run(self.size["fleet"], connections=5000)]
@@ -96,7 +94,7 @@ class Bench:
     def latency(self) -> list[Figures]:
         """Uses profiles of full size. The later uploads lie outside the queried range, so answers stay checkable."""
         stored = self.load("--preset tiny" if self.args.size == "tiny" else "--preset hour")
-        arriving = self.load(f"--preset hour --seed 2 --end {LATER} --duration {30 * self.size['seconds']}s")
+        arriving = self.load(f"--preset hour --seed 2 --duration {30 * self.size['seconds']}s", harness.END + 35 * 60)
         with harness.basalt(self.args) as server:
             fleet("send", "--url", server.url, "--file", stored)
             server.compact()
@@ -175,7 +173,9 @@ def main() -> int:
     parser.add_argument("size", choices=SIZES)
     parser.add_argument("--only", action="append", choices=checks, help="run this check; may be repeated")
     parser.add_argument("--spans", type=int, default=100, help="distinct span IDs an upload (default: %(default)s)")
-    parser.add_argument("--jfr", type=Path, default=harness.ROOT / "tests/fixtures/jfr/jdk.jfr.gz", help="a recording")
+    parser.add_argument(
+        "--jfr", type=Path, default=harness.ROOT / "tests/fixtures/jfr/jdk17-g1.jfr.gz", help="a recording"
+    )
     args = parser.parse_args()
     harness.prepare(args)
 

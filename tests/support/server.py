@@ -105,7 +105,7 @@ class Server:
 
     def compact(self) -> None:
         command = [self.binary, "admin", "compact", "--url", self.url]
-        subprocess.run(command, env=environment(), check=True, timeout=120)
+        subprocess.run(command, env=environment(), stdout=subprocess.DEVNULL, check=True, timeout=1800)
 
     def close(self) -> None:
         if self.process:
