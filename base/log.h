@@ -7,7 +7,7 @@
 
 #include "base/slice.h"
 
-typedef enum { BS_DEBUG, BS_INFO, BS_WARN, BS_ERROR } bs_log_level;
+typedef enum { BS_DEBUG, BS_INFO, BS_WARN, BS_ERROR, BS_SILENT } bs_log_level;
 
 typedef struct {
     const char *name;

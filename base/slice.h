@@ -56,12 +56,12 @@ static inline bool bs_slice_is(bs_slice s, const char *text)
 
 static inline bool bs_slice_starts_with(bs_slice s, bs_slice prefix)
 {
-    return s.size >= prefix.size && bs_slice_equal(bs_slice_sub(s, 0, prefix.size), prefix);
+    return s.size >= prefix.size && (prefix.size == 0 || memcmp(s.data, prefix.data, prefix.size) == 0);
 }
 
 static inline bool bs_slice_ends_with(bs_slice s, bs_slice suffix)
 {
-    return s.size >= suffix.size && bs_slice_equal(bs_slice_sub(s, s.size - suffix.size, s.size), suffix);
+    return s.size >= suffix.size && (suffix.size == 0 || memcmp(s.data + s.size - suffix.size, suffix.data, suffix.size) == 0);
 }
 
 bool bs_slice_contains(bs_slice s, bs_slice part);

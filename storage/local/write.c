@@ -10,19 +10,20 @@ BS_COUNTER(retries, "basalt_retried_uploads_total", "Uploads that were recognise
 BS_COUNTER(failures, "basalt_log_failures_total", "Log writes or syncs that failed.")
 BS_GAUGE(disk_free, "basalt_disk_free_bytes", "Free space where the data folder lies.")
 
-enum { KEPT_FRAME_CAPACITY = 2 << 20 };
+enum { KEPT_FRAME_CAPACITY = 2 << 20, NEAR_THE_FLOOR = 256 << 20 };
 
 static const int64_t wait_for_room = 20 * BS_SECOND, disk_check_every = 100 * BS_MILLISECOND;
 
+/* The last reading serves while it is fresh and well above the floor. */
 static bs_code check_disk(bs_local *local, bs_error *err)
 {
     int64_t now = bs_monotonic();
     uint64_t bytes = local->disk_free;
-    if (now - local->disk_checked >= disk_check_every || bytes < local->min_free_disk) {
-        local->disk_checked = now;
+    if (now - local->disk_checked >= disk_check_every || bytes < local->min_free_disk + NEAR_THE_FLOOR) {
         if (bs_fs_check(local->fs->free_space(local->fs, local->data_dir, &bytes), "measure", "the data folder", err))
             return err->code = BS_IO;
         local->disk_free = bytes;
+        local->disk_checked = now;
         bs_stat_set(&disk_free, (int64_t)bytes);
     }
     if (bytes < local->min_free_disk)
