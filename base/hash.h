@@ -22,5 +22,16 @@ static inline uint64_t bs_hash_pair(uint64_t a, uint64_t b)
 uint64_t bs_hash_bytes(bs_slice bytes);
 /* XXH3-64: the same in every process and version. */
 uint64_t bs_checksum(bs_slice bytes, uint64_t seed);
+/* A fuzzer cannot forge checksums, and what it is to test lies behind them. */
+static inline bool bs_checksums_agree(uint64_t stored, uint64_t computed)
+{
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    (void)computed;
+    return stored != 0;
+#else
+    return stored == computed;
+#endif
+}
+
 /* Fills `out` from the system's random source. */
 void bs_random(void *out, size_t size);

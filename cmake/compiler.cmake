@@ -22,6 +22,7 @@ if(BASALT_FUZZ)
   endif()
   set(BASALT_SANITIZE address)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()
 
 if(BASALT_SANITIZE STREQUAL "address")

@@ -152,7 +152,7 @@ bs_code bs_block_read(const bs_block *block, uint64_t base, bs_extent extent, bs
     if (store->read(store, block->key, offset, bytes, extent.size, err) != BS_OK)
         return err->code;
     *out = (bs_slice){bytes, extent.size};
-    if (bs_section_checksum(*out) != extent.checksum)
+    if (!bs_checksums_agree(extent.checksum, bs_section_checksum(*out)))
         return bs_fail(err, BS_CORRUPT, "the checksum of the section at offset %" PRIu64 " does not match", offset);
     return BS_OK;
 }

@@ -29,6 +29,7 @@ typedef struct bs_block {
     atomic_bool retired;
     _Atomic(char *) damage;            /* the first BS_CORRUPT message, or NULL */
     _Atomic int64_t retention_checked; /* when compaction last looked for expired rows in it */
+    _Atomic int64_t postponed_until;   /* after a failed compaction, so that others get their turn */
 } bs_block;
 
 /* Each item owns a reference. */

@@ -17,7 +17,7 @@ BS_GAUGE(block_bytes, "basalt_block_bytes", "The size of the live blocks.")
 enum { COMPACTOR_NICE = 10 };
 
 static const int64_t look_every = 2 * BS_SECOND, rest_after_failure = 30 * BS_SECOND;
-static const int64_t wait_for_queries = BS_MINUTE;
+static const int64_t wait_for_queries = BS_MINUTE, postponement = 10 * BS_MINUTE;
 
 struct bs_compactor {
     bs_db *db;
@@ -73,6 +73,8 @@ static bs_code step(bs_compactor *compactor, int64_t all_before, const bs_cancel
     }
     if (code == BS_OK && plan.count)
         code = carry_out(db, state.manifest, &plan, cancel, err);
+    for (size_t i = 0; (code == BS_NO_MEMORY || code == BS_LIMIT) && i < plan.count; i++)
+        plan.inputs[i]->postponed_until = bs_now(db->engine.clock) + postponement;
     pthread_mutex_unlock(&compactor->working);
     *blocks = plan.count ? state.manifest->blocks.count : 0;
     bs_state_free(&state);

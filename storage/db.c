@@ -52,12 +52,9 @@ static bs_code has_kept_row(const bs_policy *policy, bs_slice tenant, const bs_b
         const bs_stream *stream = &batch->streams[batch->rows[i].stream];
         for (uint32_t column = 0; !*out && column < stream->type_count; column++) {
             bs_labels labels;
-            int64_t cutoff;
             if (!bs_series_labels(scratch, stream, column, &labels))
                 return bs_no_memory(err);
-            if (bs_policy_cutoff(policy, tenant, labels, now, &cutoff, err) != BS_OK)
-                return err->code;
-            *out = batch->rows[i].time >= cutoff;
+            *out = batch->rows[i].time >= bs_policy_cutoff(policy, tenant, labels, now);
         }
     }
     return BS_OK;

@@ -25,6 +25,11 @@ static bool is_ours(const planner *p, const bs_block *block)
     return p->all_before || !backend->owns || backend->owns(backend, block);
 }
 
+static bool is_available(const planner *p, const bs_block *block)
+{
+    return !block->damage && (p->all_before || block->postponed_until <= p->rules.now);
+}
+
 static void plan_expiry(const planner *p)
 {
     *p->plan = (bs_plan){.drop = true, .reason = "retention"};
@@ -95,7 +100,7 @@ static void plan_partition(const planner *p, bs_range partition, bs_block **bloc
 
 static bool may_merge(const planner *p, const bs_block *block)
 {
-    return !block->damage && (!p->all_before || block->level > 0 || block->created <= p->all_before);
+    return is_available(p, block) && (!p->all_before || block->level > 0 || block->created <= p->all_before);
 }
 
 static bs_code plan_merges(const planner *p, bs_error *err)
@@ -149,8 +154,7 @@ static bs_code count_expired(void *context, bs_part *part, const bs_part_entry *
 static bs_code has_expired_rows(const planner *p, bs_block *block, bool *out, bs_error *err)
 {
     int64_t now = p->rules.now;
-    bool due = p->all_before ? block->retention_checked < p->all_before && block->created < p->all_before
-                             : now - block->retention_checked >= BS_HOUR;
+    bool due = block->retention_checked < (p->all_before ? p->all_before : now - BS_HOUR);
     *out = false;
     if (!due || block->min_time >= bs_policy_cutoffs(p->rules.policy, block->tenant, now).until)
         return BS_OK;
@@ -170,7 +174,7 @@ static bs_code plan_rewrite(const planner *p, bs_error *err)
 {
     for (size_t i = 0; p->plan->count == 0 && i < p->manifest->blocks.count; i++) {
         bs_block *block = p->manifest->blocks.items[i];
-        if (block->damage || !is_ours(p, block))
+        if (!is_available(p, block) || !is_ours(p, block))
             continue;
         bool deleted = false, expired = false;
         for (size_t at = 0; at < p->manifest->tombstones.count; at++)

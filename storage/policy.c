@@ -67,19 +67,18 @@ static int64_t cutoff_of(const bs_policy_rule *rule, int64_t now)
     return rule->age > 0 && rule->age < now ? now - rule->age : 0;
 }
 
-bs_code bs_policy_cutoff(const bs_policy *policy, bs_slice tenant, bs_labels series, int64_t now, int64_t *out,
-                         bs_error *err)
+int64_t bs_policy_cutoff(const bs_policy *policy, bs_slice tenant, bs_labels series, int64_t now)
 {
-    *out = 0;
-    bool matches = false;
-    for (size_t i = 0; !matches && i < policy->rule_count; i++) {
+    for (size_t i = 0; i < policy->rule_count; i++) {
         const bs_policy_rule *rule = &policy->rules[i];
-        if (is_for(rule, tenant) && bs_selector_test(&rule->selector, series, &matches, err) != BS_OK)
-            return bs_wrap(err, "retention rule %zu", i + 1);
+        bool matches = false;
+        bs_error err;
+        if (is_for(rule, tenant) && bs_selector_test(&rule->selector, series, &matches, &err) != BS_OK)
+            return 0;
         if (matches)
-            *out = cutoff_of(rule, now);
+            return cutoff_of(rule, now);
     }
-    return BS_OK;
+    return 0;
 }
 
 bs_range bs_policy_cutoffs(const bs_policy *policy, bs_slice tenant, int64_t now)

@@ -35,9 +35,8 @@ bs_policy *bs_policy_get(bs_engine *engine);
 /* Accepts NULL. */
 void bs_policy_unref(bs_policy *policy);
 
-/* The earliest time that is kept of a series. */
-bs_code bs_policy_cutoff(const bs_policy *policy, bs_slice tenant, bs_labels series, int64_t now, int64_t *out,
-                         bs_error *err);
+/* The earliest time that is kept of a series. One on which a rule's pattern gives up is kept. */
+int64_t bs_policy_cutoff(const bs_policy *policy, bs_slice tenant, bs_labels series, int64_t now);
 /* The least and the greatest cutoff that any series of the tenant can have. */
 bs_range bs_policy_cutoffs(const bs_policy *policy, bs_slice tenant, int64_t now);
 

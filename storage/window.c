@@ -3,9 +3,7 @@
 bs_code bs_window_make(const bs_rules *rules, const bs_part *part, bs_labels series, bs_range range, bs_arena *arena,
                        bs_window *out, bs_error *err)
 {
-    int64_t cutoff;
-    if (bs_policy_cutoff(rules->policy, part->tenant, series, rules->now, &cutoff, err) != BS_OK)
-        return err->code;
+    int64_t cutoff = bs_policy_cutoff(rules->policy, part->tenant, series, rules->now);
     *out = (bs_window){.range = {BS_MAX(range.from, cutoff), range.until}};
     for (size_t i = 0; part->block && rules->manifest && i < rules->manifest->tombstones.count; i++) {
         const bs_tombstone *tombstone = &rules->manifest->tombstones.items[i];

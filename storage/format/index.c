@@ -25,7 +25,7 @@ static bs_chunk_entry read_chunk(bs_reader *r)
     chunk.columns = bs_read_varint(r);
     chunk.rows = bs_extent_read(r);
     chunk.samples = bs_extent_read(r);
-    if (overflow || chunk.row_count == 0)
+    if (overflow || chunk.row_count == 0 || chunk.sample_count / BS_ZSTD_BEST_RATIO > chunk.samples.size)
         bs_reader_fail(r);
     return chunk;
 }

@@ -5,7 +5,7 @@
 enum {
     PACKER_MEMORY = 2 << 20, /* what zstd needs with the table sizes set below */
     WORTH_PACKING = 48,
-    ZSTD_BEST_RATIO = 1 << 16,
+
 };
 
 uint32_t bs_section_checksum(bs_slice bytes)
@@ -103,7 +103,7 @@ bs_code bs_lanes_read(bs_reader *section, bs_arena *arena, bs_reader *lanes, siz
     for (size_t i = 0; i < count; i++) {
         size_t size;
         bs_slice stored = next_lane(section, &size);
-        if (section->failed || size / ZSTD_BEST_RATIO > stored.size)
+        if (section->failed || size / BS_ZSTD_BEST_RATIO > stored.size)
             return bs_fail(err, BS_CORRUPT, "a lane is cut short");
         if (stored.size != size) {
             uint8_t *plain = bs_arena_packed(arena, size, 1);

@@ -14,6 +14,9 @@
 #include "base/error.h"
 #include "base/reader.h"
 
+/* No frame expands by more, so a count that would need it is damage. */
+enum { BS_ZSTD_BEST_RATIO = 1 << 16 };
+
 typedef struct {
     uint64_t offset;
     uint32_t size, checksum;

@@ -10,7 +10,6 @@
 
 enum {
     LARGEST_HEAD = 256 << 20, /* so that replaying two stays quick */
-    PATIENCE_MS = 5000,
     FLUSHER_NICE = 2,
 };
 
@@ -127,7 +126,7 @@ bs_code bs_local_open(bs_engine *engine, const bs_db_options *options, bs_backen
         .pending.frame.budget = &local->budget,
     };
     bs_budget_init(&local->budget, engine->memory, SIZE_MAX);
-    local->budget.patience_ms = PATIENCE_MS;
+
     pthread_mutex_init(&local->committing, NULL);
     pthread_mutex_init(&local->lock, NULL);
     bs_cond_init(&local->has_commits);

@@ -51,7 +51,7 @@ typedef struct {
     int lock_file;
     uint64_t head_size, min_free_disk;
     int64_t head_age;
-    bs_budget budget; /* for frames and retry keys */
+    bs_budget budget; /* for frames and retry keys; it never waits, since `lock` is held */
     _Atomic int64_t disk_checked;
     _Atomic uint64_t disk_free;
 
@@ -66,7 +66,7 @@ typedef struct {
     bs_generation *active;
     bs_key_set *keys; /* of every generation whose keys may still be live, newest first */
     bs_group pending;
-    bool syncing, stopping;
+    bool syncing, log_is_idle, stopping;
     uint64_t flush_through; /* a caller waits for the generations up to this one */
     uint64_t flushing;      /* the generation being flushed, or 0 */
     uint64_t flush_failures;

@@ -137,8 +137,9 @@ static uint32_t declared_size(const scanner *s, const uint8_t *header, uint64_t 
 {
     bs_reader r = bs_reader_of((bs_slice){header, BS_FRAME_HEADER_SIZE});
     uint32_t size = bs_read_u32le(&r);
-    bool plausible = size <= s->size - offset - BS_FRAME_HEADER_SIZE &&
-                     bs_read_u32le(&r) == (uint32_t)bs_checksum((bs_slice){header, 4}, seed_at(s->log, offset));
+    bool plausible =
+        size <= s->size - offset - BS_FRAME_HEADER_SIZE &&
+        bs_checksums_agree(bs_read_u32le(&r), (uint32_t)bs_checksum((bs_slice){header, 4}, seed_at(s->log, offset)));
     return plausible ? size : 0;
 }
 
@@ -159,7 +160,7 @@ static bs_code read_frame(scanner *s, uint64_t offset, bs_error *err)
     if (check(s->log, fs->read(fs, s->file, offset + sizeof header, body, size), "read", err) != BS_OK)
         return err->code;
     bs_reader checksum = bs_reader_of((bs_slice){header + 8, 8});
-    if (bs_read_u64le(&checksum) == bs_checksum((bs_slice){body, size}, seed_at(s->log, offset)))
+    if (bs_checksums_agree(bs_read_u64le(&checksum), bs_checksum((bs_slice){body, size}, seed_at(s->log, offset))))
         s->body.size = size;
     return BS_OK;
 }

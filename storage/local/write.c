@@ -12,7 +12,11 @@ BS_GAUGE(disk_free, "basalt_disk_free_bytes", "Free space where the data folder 
 
 enum { KEPT_FRAME_CAPACITY = 2 << 20, NEAR_THE_FLOOR = 256 << 20 };
 
-static const int64_t wait_for_room = 20 * BS_SECOND, disk_check_every = 100 * BS_MILLISECOND;
+static const int64_t wait_for_room = 20 * BS_SECOND, memory_poll = 5 * BS_MILLISECOND;
+static const int64_t disk_check_every = 100 * BS_MILLISECOND;
+/* A sync costs as much CPU as a small upload. While writes overlap, syncs start at least this far apart, so that each
+ * covers more of them. A lone writer never waits. */
+static const int64_t busy_sync_interval = 3 * BS_MILLISECOND;
 
 /* The last reading serves while it is fresh and well above the floor. */
 static bs_code check_disk(bs_local *local, bs_error *err)
@@ -52,15 +56,21 @@ static bs_code enter(bs_local *local, bs_generation **out, bs_error *err)
     return code;
 }
 
-/* Makes room in the pending frame, so that a write's records go in all together or not at all. The lock is held. */
-static bs_code reserve(bs_local *local, size_t size, bs_error *err)
+/* Makes room for a write's records and keys, so that they go in all together or not at all. The lock is held, and is
+ * let go while memory is short: a flush needs it to free any. */
+static bs_code reserve(bs_local *local, size_t size, size_t keys, bs_error *err)
 {
-    if (local->active->failed)
-        return (*err = local->active->failure).code;
-    bs_buf *frame = &local->pending.frame;
-    bool room = bs_buf_reserve(frame, BS_FRAME_HEADER_SIZE + size) != NULL;
-    frame->failed = false;
-    return room ? BS_OK : bs_no_memory(err);
+    bs_group *group = &local->pending;
+    for (int64_t waited = 0; !local->active->failed; waited += memory_poll) {
+        if (bs_buf_reserve(&group->frame, BS_FRAME_HEADER_SIZE + size) &&
+            bs_key_set_reserve(local->active->keys, keys) && bs_vec_reserve(&local->budget, &group->waiters, 1))
+            return BS_OK;
+        group->frame.failed = false;
+        if (waited >= wait_for_room)
+            return bs_no_memory(err);
+        bs_cond_wait_for(&local->changed, &local->lock, memory_poll);
+    }
+    return (*err = local->active->failure).code;
 }
 
 static size_t record_size(size_t body)
@@ -72,7 +82,7 @@ static bs_code define(void *context, bs_slice definitions, bs_error *err)
 {
     bs_local *local = context;
     pthread_mutex_lock(&local->lock);
-    bs_code code = reserve(local, record_size(definitions.size), err);
+    bs_code code = reserve(local, record_size(definitions.size), 0, err);
     if (code == BS_OK)
         bs_frame_add(&local->pending.frame, BS_RECORD_DEFINITIONS, definitions);
     pthread_mutex_unlock(&local->lock);
@@ -92,10 +102,10 @@ static bs_code commit(bs_local *local, staged_item *items, size_t count, bs_slic
 {
     bs_generation *active = local->active;
     bs_group *group = &local->pending;
-    if (reserve(local, records.size + count * (record_size(0) + record_size(sizeof(bs_retry_entry))), err) != BS_OK)
+    size_t size = records.size + count * (record_size(0) + record_size(sizeof(bs_retry_entry)));
+    if (reserve(local, size, count, err) != BS_OK)
         return err->code;
-    if (!bs_key_set_reserve(active->keys, count) || !bs_vec_push(&local->budget, &group->waiters, waiter))
-        return bs_no_memory(err);
+    group->waiters.items[group->waiters.count++] = waiter;
     int64_t now = bs_now(local->engine->clock);
     uint32_t seconds = (uint32_t)(now / BS_SECOND);
     if (active->committed++ == 0)
@@ -144,7 +154,7 @@ bs_code bs_local_write(bs_backend *backend, bs_slice tenant, const bs_write_item
     pthread_mutex_lock(&local->lock);
     if (code == BS_OK)
         code = commit(local, staged, count, bs_buf_view(&records), (bs_waiter){done, context}, err);
-    bool first = code == BS_OK && local->pending.waiters.count == 1 && !local->syncing;
+    bool first = code == BS_OK && local->pending.waiters.count == 1 && local->log_is_idle;
     if (--generation->writers == 0 && bs_local_must_rotate(local) && !bs_local_rotate(local))
         pthread_cond_broadcast(&local->changed);
     pthread_mutex_unlock(&local->lock);
@@ -201,7 +211,7 @@ static void settle(bs_local *local, bs_group *group)
     bs_error err = {0};
     local->syncing = true;
     bs_code code = active->failed ? (err = active->failure).code : sync_group(local, group, &err);
-    local->syncing = local->pending.waiters.count > 0; /* the next group follows at once */
+    local->syncing = false;
     if (code == BS_OK) {
         active->synced = committed;
         active->synced_keys = keys;
@@ -224,10 +234,17 @@ void bs_local_run_log(void *context)
     bs_group group = {.frame.budget = &local->budget};
     pthread_mutex_lock(&local->lock);
     while (!local->stopping) {
-        if (local->pending.waiters.count)
-            settle(local, &group);
-        else
+        size_t writes = local->pending.waiters.count;
+        local->log_is_idle = writes == 0;
+        if (local->log_is_idle) {
             pthread_cond_wait(&local->has_commits, &local->lock);
+            continue;
+        }
+        int64_t began = bs_monotonic();
+        settle(local, &group);
+        int64_t pause = began + busy_sync_interval - bs_monotonic();
+        if (writes + local->pending.waiters.count > 1 && pause > 0 && !local->stopping)
+            bs_cond_wait_for(&local->has_commits, &local->lock, pause);
     }
     pthread_mutex_unlock(&local->lock);
     bs_buf_free(&group.frame);

@@ -111,6 +111,7 @@ bs_code bs_blocks_merge(bs_engine *engine, const bs_manifest *manifest, bs_block
         code = bs_block_writer_finish(&m.writer, out, err);
     if (*out) {
         (*out)->tombstones_seen = manifest->last_tombstone; /* a deletion that comes meanwhile still covers it */
+        (*out)->retention_checked = m.rules.now;
         bs_stat_add(&written, (int64_t)(*out)->bytes);
     }
     bs_block_writer_close(&m.writer);

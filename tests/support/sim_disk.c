@@ -34,9 +34,9 @@ static sim_name *name_of(sim_disk *disk, const char *path)
     size_t length = strlen(path);
     length -= length > 1 && path[length - 1] == '/';
     for (size_t i = 0; i < disk->names.count; i++)
-        if (strlen(disk->names.items[i].path) == length && strncmp(disk->names.items[i].path, path, length) == 0)
+        if (disk->names.items[i].length == length && memcmp(disk->names.items[i].path, path, length) == 0)
             return &disk->names.items[i];
-    if (!bs_vec_push(NULL, &disk->names, (sim_name){.path = strndup(path, length)}))
+    if (!bs_vec_push(NULL, &disk->names, (sim_name){.path = strndup(path, length), .length = length}))
         abort();
     return &disk->names.items[disk->names.count - 1];
 }
@@ -48,7 +48,8 @@ static const char *child_name(const char *folder, const char *path)
     if (!slash)
         return strcmp(folder, ".") == 0 ? path : NULL;
     size_t length = (size_t)(slash - path);
-    return strncmp(folder, path, length) == 0 && (!folder[length] || strcmp(folder + length, "/") == 0) ? slash + 1 : NULL;
+    return strncmp(folder, path, length) == 0 && (!folder[length] || strcmp(folder + length, "/") == 0) ? slash + 1
+                                                                                                        : NULL;
 }
 
 static sim_node *add_node(sim_disk *disk, bool is_folder)
@@ -260,6 +261,14 @@ sim_disk *sim_disk_create(uint64_t seed)
     return disk;
 }
 
+void sim_disk_add(sim_disk *disk, const char *path, bs_slice bytes)
+{
+    sim_name *name = name_of(disk, path);
+    name->current = name->durable = add_node(disk, false);
+    bs_buf_slice(&name->current->bytes, bytes);
+    name->current->synced = bytes.size;
+}
+
 sim_disk *sim_disk_copy(sim_disk *disk)
 {
     sim_disk *copy = sim_disk_create(disk->random);
@@ -267,10 +276,8 @@ sim_disk *sim_disk_copy(sim_disk *disk)
         const sim_node *node = disk->names.items[i].current;
         if (!node)
             continue;
-        sim_name *name = name_of(copy, disk->names.items[i].path);
-        name->current = name->durable = add_node(copy, node->is_folder);
-        bs_buf_slice(&name->current->bytes, bs_buf_view(&node->bytes));
-        name->current->synced = node->bytes.size;
+        sim_disk_add(copy, disk->names.items[i].path, bs_buf_view(&node->bytes));
+        copy->nodes.items[copy->nodes.count - 1]->is_folder = node->is_folder;
     }
     return copy;
 }

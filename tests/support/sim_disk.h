@@ -15,6 +15,7 @@ typedef struct {
 /* What a path names now, and what it would name after a power loss. Either may be NULL. */
 typedef struct {
     char *path;
+    size_t length;
     sim_node *current, *durable;
 } sim_name;
 
@@ -39,6 +40,8 @@ sim_disk *sim_disk_copy(sim_disk *disk);
 void sim_disk_free(sim_disk *disk);
 /* Of what was not synced, names come or go, and a file's end is dropped, torn or left with holes. */
 void sim_disk_lose_power(sim_disk *disk);
+/* Adds a synced file. */
+void sim_disk_add(sim_disk *disk, const char *path, bs_slice bytes);
 /* The bytes that the named files hold. */
 size_t sim_disk_used(sim_disk *disk);
 /* The files whose path starts with `prefix`: how many there are, and one of them, or NULL. */

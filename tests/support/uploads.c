@@ -72,7 +72,12 @@ static void describe(upload *u, unsigned n, unsigned day)
     size_t leaf_size = (size_t)snprintf(leaf, sizeof leaf, "only_in_upload_%u", n);
     size_t pod_size = (size_t)snprintf(pod, sizeof pod, "p%u", n % 3);
     *u = (upload){
-        .strings = {BS_S(""), BS_S("main"), BS_S("serve"), {(uint8_t *)u->leaf, leaf_size}, BS_S("main.c"), BS_S("app"),
+        .strings = {BS_S(""),
+                    BS_S("main"),
+                    BS_S("serve"),
+                    {(uint8_t *)u->leaf, leaf_size},
+                    BS_S("main.c"),
+                    BS_S("app"),
                     BS_S("b1")},
         .lines = {{0, (int32_t)(n % 4)}, {1, 21}, {0, 7}, {2, 0}},
         .context = {{1, (uint8_t)n}, {2, (uint8_t)(n / 2)}, BS_S("worker")},
@@ -82,8 +87,8 @@ static void describe(upload *u, unsigned n, unsigned day)
         .stream = {.labels = {u->labels, 3}, .types = types, .type_count = COLUMNS},
         .values = {n + 1, (n + 1) * INT64_C(10000000), 0, BS_ABSENT, -3, 30, BS_ABSENT, INT64_C(1) << 60},
         .row = {0, (uint16_t)n, UPLOADS_EPOCH + day * BS_DAY + n * BS_SECOND, SAMPLES, row_stacks, u->values, contexts},
-        .batch = {u->strings, &mapping, functions, u->lines, locations, stack_locations, stacks, &u->context, &u->stream,
-                  &u->row, 7, 1, 3, 4, 3, 3, 1, 1, 1},
+        .batch = {u->strings, &mapping, functions, u->lines, locations, stack_locations, stacks, &u->context,
+                  &u->stream, &u->row, 7, 1, 3, 4, 3, 3, 1, 1, 1},
     };
     memcpy(u->leaf, leaf, leaf_size);
     memcpy(u->pod, pod, pod_size);
@@ -146,8 +151,8 @@ static uint64_t fingerprint_of(unsigned n)
     uint64_t sum = 0;
     for (uint32_t i = 0; i < SAMPLES * COLUMNS; i++)
         if (u.values[i] != BS_ABSENT)
-            sum += hash_value(hash_sent_stack(&u.batch, u.batch.stacks[u.row.stacks[i / COLUMNS]]), &u.stream, i % COLUMNS,
-                              u.row.contexts[i / COLUMNS] ? &u.context : NULL, u.values[i]);
+            sum += hash_value(hash_sent_stack(&u.batch, u.batch.stacks[u.row.stacks[i / COLUMNS]]), &u.stream,
+                              i % COLUMNS, u.row.contexts[i / COLUMNS] ? &u.context : NULL, u.values[i]);
     return sum;
 }
 
@@ -164,8 +169,8 @@ static bs_code hash_stored_stack(void *context, uint32_t stack, const uint32_t *
     (void)err;
     counter *c = context;
     for (uint32_t at = 0; at < depth; at++)
-        c->stack_hashes[stack] =
-            add_frame(c->stack_hashes[stack], c->symbols->strings, c->symbols->mappings, c->symbols->frames[frames[at]]);
+        c->stack_hashes[stack] = add_frame(c->stack_hashes[stack], c->symbols->strings, c->symbols->mappings,
+                                           c->symbols->frames[frames[at]]);
     return BS_OK;
 }
 
@@ -178,7 +183,8 @@ static bs_code count_slab(void *context, const bs_slab *slab, bs_error *err)
         c->counts[slab->ties[row]] += c->series->column == 0 && slab->totals[row] != BS_ABSENT;
     }
     for (uint32_t i = 0; i < slab->sample_count; i++) {
-        const bs_context *tag = slab->contexts && slab->contexts[i] ? &slab->context_table[slab->contexts[i] - 1] : NULL;
+        const bs_context *tag =
+            slab->contexts && slab->contexts[i] ? &slab->context_table[slab->contexts[i] - 1] : NULL;
         c->fingerprints[slab->ties[slab->rows[i]]] +=
             hash_value(c->stack_hashes[slab->stacks[i]], c->series->stream, c->series->column, tag, slab->values[i]);
     }
@@ -188,8 +194,10 @@ static bs_code count_slab(void *context, const bs_slab *slab, bs_error *err)
 static bs_code count_source(counter *c, const bs_source_info *info, bs_error *err)
 {
     const bs_trie *trie;
-    c->stack_hashes = bs_alloc_zero(NULL, info->stack_count, sizeof(uint64_t));
+    c->stack_hashes = NULL;
     bs_code code = bs_source_trie(info->source, &trie, err);
+    if (code == BS_OK)
+        c->stack_hashes = bs_alloc_zero(NULL, trie->stack_count, sizeof(uint64_t));
     if (code == BS_OK && (code = bs_source_symbols(info->source, &c->symbols, err)) == BS_OK)
         code = bs_source_stacks(info->source, hash_stored_stack, c, err);
     for (size_t i = 0; code == BS_OK && i < info->series_count; i++) {

@@ -1,7 +1,8 @@
 /* uploads.h: numbered uploads for tests of the engine, and a reader that tells which of them it holds.
  *
  * Upload n belongs to the service "even" or "odd" and to the pod "p<n mod 3>". Its samples use every field of the
- * format: inlined frames, a mapping, a span, a trace, a thread, two columns, a zero, a negative value, an absent one. */
+ * format: inlined frames, a mapping, a span, a trace, a thread, two columns, a zero, a negative value, an absent one.
+ */
 #pragma once
 
 #include "storage/admin.h"
@@ -10,7 +11,7 @@
 #define UPLOADS_EPOCH (20000 * BS_DAY)
 #define UPLOADS_TENANT BS_S("tenant")
 
-enum { MOST_UPLOADS = 4096 };
+enum { MOST_UPLOADS = 1024 };
 
 typedef struct {
     bs_clock clock;
