@@ -51,6 +51,8 @@ bs_code bs_tree_of_merge(const bs_merge *merge, size_t max_nodes, bs_tree *out, 
         /* Other requests may have taken the room that was counted on, and streaming needs much less. */
         if (!negative && code != BS_NO_MEMORY)
             return code;
+        if (merge->query->arena->budget)
+            merge->query->arena->budget->outgrown = false;
     }
     return bs_tree_streamed(merge, max_nodes, out, err);
 }

@@ -1,0 +1,29 @@
+/* stack_store.h: an engine in a temporary folder, filled with made-up stacks. Any failure ends the program. */
+#pragma once
+
+#include "query/tree.h"
+#include "storage/db.h"
+
+typedef struct {
+    char folder[64];
+    bs_budget memory, query_budget;
+    bs_arena inputs, results;
+    bs_slice tenant;
+    bs_query query; /* with two threads, and `results` as its arena */
+    uint64_t random;
+} stack_store;
+
+/* The store must not move afterwards. */
+void stack_store_open(stack_store *store);
+void stack_store_close(stack_store *store);
+/* Frees the results so far, and gives the next query this budget. */
+void stack_store_limit(stack_store *store, size_t bytes);
+
+/* Stacks that branch off one another as a program's do, over `name_count` functions. They live in `inputs`. */
+bs_named_stacks stack_store_invent(stack_store *store, size_t count, uint32_t name_count, uint32_t most_depth);
+/* Stores them as one CPU profile, `second` seconds into the range that stack_store_select covers. */
+void stack_store_write(stack_store *store, const char *service, const char *pod, int64_t second,
+                       bs_named_stacks stacks);
+/* Moves everything into as few blocks as can be. */
+void stack_store_compact(stack_store *store);
+bs_selection stack_store_select(stack_store *store, const char *selector);
