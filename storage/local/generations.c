@@ -50,7 +50,7 @@ bool bs_local_rotate(bs_local *local)
     size_t waiting = 0;
     for (const bs_generation *frozen = local->frozen; frozen; frozen = frozen->next)
         waiting += bs_head_size(frozen->head);
-    if (old->writers || old->synced != old->committed || local->syncing ||
+    if (old->writers || local->pending.waiters.count || local->syncing ||
         (old->synced && waiting > local->head_size / 4))
         return false;
     bs_generation *fresh = bs_generation_create(local, old->log.generation + 1);

@@ -237,6 +237,34 @@ static void a_sync_that_stalls_for_15_seconds_holds_back_acknowledgements_and_no
     expect_uploads(r, 0, 3);
 }
 
+static void a_failed_sync_fails_the_writes_that_queued_behind_it(void **state)
+{
+    rig *r = *state;
+    send_all(r, 0, 2, 0);
+    r->disk->stalled = true;
+    sender first = {r, 2, 3, .step = 1}, second = {r, 3, 4, .step = 1};
+    pthread_create(&first.thread, NULL, send_in_turn, &first);
+    while (r->disk->stalled_syncs == 0)
+        pause_briefly();
+    pthread_create(&second.thread, NULL, send_in_turn, &second);
+    nanosleep(&(struct timespec){.tv_sec = 1}, NULL);
+    r->disk->fail_at = r->disk->calls + 1;
+    r->disk->stalled = false;
+    pthread_join(first.thread, NULL);
+    pthread_join(second.thread, NULL);
+    assert_int_equal(first.err.code, BS_IO);
+
+    /* On a slow machine the second may have come after the failure, and is then rightly stored. */
+    unsigned counts[MOST_UPLOADS];
+    expect_ok(r, uploads_count(r->db, counts, &r->err));
+    assert_int_equal(counts[2], 0);
+    assert_int_equal(counts[3], second.acknowledged);
+    send_all(r, 2, 4, 0);
+    rig_kill(r);
+    expect_ok(r, rig_open(r));
+    expect_uploads(r, 0, 4);
+}
+
 static void beside_flushes_and_compaction_every_acknowledged_upload_is_seen_exactly_once(void **state)
 {
     enum { SENDERS = 4, UPLOADS = 600 };
@@ -304,6 +332,7 @@ int main(void)
         engine_test(retention_by_size_drops_the_oldest_blocks),
         engine_test(on_a_full_disk_writes_are_refused_reads_go_on_and_writes_resume),
         engine_test(a_sync_that_stalls_for_15_seconds_holds_back_acknowledgements_and_nothing_else),
+        engine_test(a_failed_sync_fails_the_writes_that_queued_behind_it),
         engine_test(beside_flushes_and_compaction_every_acknowledged_upload_is_seen_exactly_once),
         engine_test(a_log_larger_than_half_the_memory_limit_is_recovered_into_blocks),
     };
