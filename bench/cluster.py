@@ -10,6 +10,7 @@ Prints tables and writes cluster.json. Fails on a wrong answer, a p99 of 500 ms,
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -137,8 +138,9 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=60, help="of writes (default: %(default)s)")
     args = parser.parse_args()
     harness.prepare(args)
-    subprocess.run([harness.ROOT / "scripts/install", "clients"], check=True)
     os.environ["PATH"] += f":{harness.ROOT}/build/tools/bin"
+    if not shutil.which("weed"):
+        subprocess.run([harness.ROOT / "scripts/install", "clients"], check=True)
 
     with tempfile.TemporaryDirectory(dir=harness.CACHE) as folder, Seaweed(Path(folder)) as seaweed:
         writes, queries = measure(args, seaweed)

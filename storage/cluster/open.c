@@ -8,7 +8,7 @@
 #include "storage/cluster/block_store.h"
 #include "storage/cluster/layout.h"
 #include "storage/cluster/outbox.h"
-#include "storage/merge/merge.h"
+#include "storage/cluster/uploads.h"
 
 enum { REQUEST_THREADS = 15, REQUEST_QUEUE = 256 };
 
@@ -111,44 +111,13 @@ static bool cluster_owns(bs_backend *backend, const bs_block *block)
     return bs_node_owns(&((cluster *)backend)->node, block->id);
 }
 
-static int block_order(const void *first, const void *second)
-{
-    const bs_block *a = *(bs_block *const *)first, *b = *(bs_block *const *)second;
-    int order = bs_slice_compare(a->tenant, b->tenant);
-    return order ? order : BS_ORDER(a->min_time, b->min_time);
-}
-
-/* How many of the sorted blocks share the first one's tenant and partition. */
-static size_t count_neighbours(bs_engine *engine, bs_block *const *blocks, size_t count)
-{
-    bs_policy *policy = bs_policy_get(engine);
-    bs_range partition = bs_policy_partition(policy, blocks[0]->tenant, blocks[0]->min_time, bs_now(engine->clock));
-    bs_policy_unref(policy);
-    size_t same = 1;
-    while (same < count && bs_slice_equal(blocks[same]->tenant, blocks[0]->tenant) &&
-           blocks[same]->max_time <= partition.until)
-        same++;
-    return same;
-}
-
 static bs_code merge_uploads(void *context, bs_picture *picture, bs_block **inputs, size_t count, bs_blocks *out,
                              bs_error *err)
 {
     cluster *c = context;
-    bs_engine *engine = c->node.bucket.engine;
-    if (!bs_block_store_learn(c->store, picture) || !bs_vec_reserve(NULL, out, count))
+    if (!bs_block_store_learn(c->store, picture))
         return bs_no_memory(err);
-    if (count)
-        qsort((void *)inputs, count, sizeof(bs_block *), block_order);
-    for (size_t first = 0, group; first < count; first += group) {
-        group = count_neighbours(engine, inputs + first, count - first);
-        bs_block *merged;
-        if (bs_blocks_merge(engine, picture->manifest, inputs + first, group, 0, NULL, &merged, err) != BS_OK)
-            return err->code;
-        if (merged)
-            out->items[out->count++] = merged;
-    }
-    return BS_OK;
+    return bs_uploads_merge(c->node.bucket.engine, picture->manifest, inputs, count, out, err);
 }
 
 /* Waits for a period, give or take a quarter so that nodes do not commit in step. False once the node is closing. */

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/stat.h"
-#include "storage/cluster/draft.h"
+#include "storage/cluster/uploads.h"
 
 enum { BURST = 20, SEGMENT_BYTES = 8 << 20, SEGMENT_WRITES = 4096, WAITING_BYTES = 64 << 20 };
 

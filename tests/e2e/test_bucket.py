@@ -1,11 +1,12 @@
 """Nodes that share a bucket."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.client import T0
+from support.client import CPU, T0
 from support.s3 import KEYS, FakeS3, Reply
 from support.server import wait_until
 
@@ -110,7 +111,7 @@ def test_a_deletion_covers_every_nodes_uploads_and_lets_them_be_sent_again(start
     assert basalt("admin", "verify", "--url", first.url).returncode == 0
 
 
-def test_retention_set_on_one_node_frees_the_bucket(s3, start_node):
+def test_retention_set_on_one_node_holds_for_all(start_node):
     upload(start_node().client).ok()
     keeper = start_node("--retention=1d")
     keeper.compact()
@@ -148,15 +149,51 @@ def test_a_snapshot_of_a_bucket_is_a_data_folder(start_node, start_server, basal
     assert start_server(data_dir=tmp_path / "copy").client.stacks() == {"main;work": 5}
 
 
-@pytest.mark.parametrize("folder", ["segments", "blocks"])
-def test_damage_in_the_bucket_is_named_and_never_gives_a_partial_answer(s3, start_node, folder):
+def damage(s3, key, start, end):
+    body = s3.objects[key].body
+    s3.objects[key].body = body[:start] + bytes(byte ^ 0xFF for byte in body[start:end]) + body[end:]
+
+
+def data_loss(node):
+    refusal = node.client.rpc("SelectMergeStacktraces", profileTypeID=CPU, start=1, end=2 * T0).json()
+    assert refusal["code"] == "data_loss"
+    return refusal["message"]
+
+
+def test_a_damaged_upload_in_a_segment_holds_up_no_other_and_can_be_set_aside(s3, start_node, basalt):
+    writer = start_node()
+    upload(writer.client, "\n".join(f"main;function{n} {n}" for n in range(1, 200))).ok()
+    upload(writer.client, time=T0 + 1000).ok()
+    writer.kill()
+    first = s3.keys("segments")[0]
+    blocks = s3.objects[first].body.rindex(b"BASALTBK")
+    damage(s3, first, blocks + 20, blocks + 30)
+
+    node = start_node()
+    node.compact()
+    [block] = re.findall(r"block (\w{32})", data_loss(node))
+    assert basalt("admin", "set-aside", "--url", node.url, block).returncode == 0
+    assert node.client.stacks() == {"main;work": 5}
+
+
+def test_a_segment_with_a_damaged_index_is_named_and_emptying_it_ends_its_writer(s3, start_node):
     writer = start_node()
     upload(writer.client).ok()
-    if folder == "blocks":
-        writer.compact()
+    upload(writer.client, "main;lost 1").ok()
     writer.kill()
-    [key] = s3.keys(folder)
-    s3.objects[key].body = s3.objects[key].body[:20] + bytes(len(s3.objects[key].body) - 20)
-    refusal = start_node().client.rpc("ProfileTypes").json()
-    assert refusal["code"] == "data_loss"
-    assert key.rpartition("/")[2] in refusal["message"]
+    last = s3.keys("segments")[-1]
+    damage(s3, last, 20, 30)
+
+    node = start_node()
+    assert last.removeprefix("a b+c/") in data_loss(node)
+    s3.objects[last].body = b""
+    assert node.client.stacks() == {"main;work": 5}
+
+
+def test_a_block_that_is_missing_from_the_bucket_is_named(s3, start_node):
+    writer = start_node()
+    upload(writer.client).ok()
+    writer.stop()
+    [key] = s3.keys("blocks")
+    del s3.objects[key]
+    assert key.removeprefix("a b+c/") in data_loss(start_node())

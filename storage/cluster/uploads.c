@@ -1,4 +1,6 @@
-#include "storage/cluster/draft.h"
+#include "storage/cluster/uploads.h"
+
+#include <stdlib.h>
 
 #include "storage/head/head.h"
 #include "storage/merge/merge.h"
@@ -90,4 +92,69 @@ bs_code bs_segment_add_item(bs_segment_draft *draft, bs_engine *engine, bs_slice
     }
     bs_blocks_free(&blocks);
     return code == BS_OK && (draft->index.failed || draft->blocks.failed) ? bs_no_memory(err) : code;
+}
+
+static int block_order(const void *first, const void *second)
+{
+    const bs_block *a = *(bs_block *const *)first, *b = *(bs_block *const *)second;
+    int order = bs_slice_compare(a->tenant, b->tenant);
+    return order ? order : BS_ORDER(a->min_time, b->min_time);
+}
+
+/* How many of the sorted blocks share the first one's tenant and partition, up to the next that is damaged. */
+static size_t count_neighbours(bs_engine *engine, bs_block *const *blocks, size_t count)
+{
+    bs_policy *policy = bs_policy_get(engine);
+    bs_range partition = bs_policy_partition(policy, blocks[0]->tenant, blocks[0]->min_time, bs_now(engine->clock));
+    bs_policy_unref(policy);
+    size_t same = 1;
+    while (same < count && !blocks[same]->damage && bs_slice_equal(blocks[same]->tenant, blocks[0]->tenant) &&
+           blocks[same]->max_time <= partition.until)
+        same++;
+    return same;
+}
+
+static bs_code copy_as_it_is(bs_engine *engine, const bs_block *from, bs_block **out, bs_error *err)
+{
+    bs_block *copy = *out = bs_block_create(engine, from->tenant);
+    if (!copy)
+        return bs_no_memory(err);
+    copy->min_time = from->min_time;
+    copy->max_time = from->max_time;
+    copy->bytes = from->bytes;
+    copy->rows = from->rows;
+    copy->samples = from->samples;
+    copy->damage = strdup(from->damage);
+    return bs_store_copy(engine->store, from->key, from->bytes, engine->store, copy->key, &engine->work, err);
+}
+
+static bool any_damaged(bs_block *const *blocks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (blocks[i]->damage)
+            return true;
+    return false;
+}
+
+bs_code bs_uploads_merge(bs_engine *engine, const bs_manifest *manifest, bs_block **inputs, size_t count,
+                         bs_blocks *out, bs_error *err)
+{
+    if (!bs_vec_reserve(NULL, out, count))
+        return bs_no_memory(err);
+    if (count)
+        qsort((void *)inputs, count, sizeof(bs_block *), block_order);
+    for (size_t first = 0; first < count;) {
+        bool damaged = inputs[first]->damage;
+        size_t group = damaged ? 1 : count_neighbours(engine, inputs + first, count - first);
+        bs_block *made = NULL;
+        bs_code code = damaged ? copy_as_it_is(engine, inputs[first], &made, err)
+                               : bs_blocks_merge(engine, manifest, inputs + first, group, 0, NULL, &made, err);
+        if (made)
+            out->items[out->count++] = made;
+        if (code == BS_OK)
+            first += group;
+        else if (code != BS_CORRUPT || damaged || !any_damaged(inputs + first, group))
+            return code;
+    }
+    return BS_OK;
 }
