@@ -5,12 +5,11 @@
  * forgotten, and that change's events do not expire: so taking the change back only has to remove its marks. */
 #include "ingest/scheduler/pairing.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/pool.h"
 #include "base/stat.h"
 #include "ingest/scheduler/timeline.h"
 
@@ -69,8 +68,10 @@ bs_pairing *bs_pairing_new(bs_budget *budget, bs_pairing_limits limits)
     limits.max_threads =
         BS_MIN(limits.max_threads ? limits.max_threads : 100000, BS_MIN(memory / 12 / THREAD_COST, 1 << 28));
     bs_pairing *p = bs_alloc(budget, 1, sizeof *p);
-    if (p)
-        *p = (bs_pairing){budget, limits, PTHREAD_MUTEX_INITIALIZER, .settled = PTHREAD_COND_INITIALIZER};
+    if (p) {
+        *p = (bs_pairing){budget, limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+        bs_cond_init(&p->settled);
+    }
     return p;
 }
 
@@ -337,12 +338,12 @@ static bool any_pending(const bs_pairing *p, const bs_sched_events *events)
 
 static bool wait_for_threads(bs_pairing *p, const bs_sched_events *events)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_SECONDS;
-    while (any_pending(p, events))
-        if (pthread_cond_timedwait(&p->settled, &p->lock, &deadline) != 0)
+    for (int64_t deadline = bs_monotonic() + PATIENCE_SECONDS * BS_SECOND; any_pending(p, events);) {
+        int64_t left = deadline - bs_monotonic();
+        if (left <= 0)
             return false;
+        bs_cond_wait_for(&p->settled, &p->lock, left);
+    }
     return true;
 }
 

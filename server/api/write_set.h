@@ -1,13 +1,9 @@
 /* write_set.h: the steps that every write route takes between decoding and the commit. */
 #pragma once
 
-/* storage/store.h has a type of the same name as the decoders' bs_upload. */
-#define bs_upload bs_store_upload
-#include "server/api/write.h"
-#undef bs_upload
-
 #include "ingest/scheduler/pairing.h"
 #include "ingest/upload.h"
+#include "server/api/write.h"
 
 /* A hash of everything that makes two uploads equal. The same in every process. */
 typedef struct {

@@ -1,11 +1,10 @@
 /* OTLP's export of traces, from which only ebpf_exporter's scheduler events are kept. */
-#include "server/api/write_set.h"
-
 #include "base/stat.h"
 #include "ingest/otlp/attributes.h"
 #include "ingest/scheduler/spans.h"
 #include "ingest/streams.h"
 #include "server/api/messages.h"
+#include "server/api/write_set.h"
 #include "server/app.h"
 
 #define SPANS(variable, outcome)                                                                                       \

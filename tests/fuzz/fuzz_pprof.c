@@ -1,0 +1,9 @@
+/* The pprof reader, its repairs and the split by labels. */
+#include "tests/support/decoding.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    bs_slice bytes = {data, size};
+    decode_and_check(BS_FORMAT_PPROF, bytes);
+    return 0;
+}
