@@ -8,35 +8,11 @@ BS_COUNTER(dropped_chunks, "basalt_jfr_dropped_chunks_total", "Last chunks of re
 typedef struct {
     const bs_upload *upload;
     bs_jfr_half half;
-    bs_jfr_labels contexts;
-    bs_batches *out;
-
-    bs_jfr_file file;
-    bs_jfr_inherited inherited;
-    bool labelled;
-    bs_slice event; /* the value of the label jfr_event */
     bs_labels labels;
+    bs_jfr_labels contexts;
+    bs_jfr_inherited inherited;
+    bs_batches *out;
 } decoder;
-
-static bs_code choose_labels(decoder *d, bs_slice event, bs_error *err)
-{
-    bs_labels request;
-    if (bs_upload_labels(d->upload, d->upload->app, &request, err) != BS_OK)
-        return err->code;
-    bs_label *items = bs_arena_array(d->upload->arena, bs_label, request.count + 1);
-    if (!items)
-        return bs_no_memory(err);
-    size_t count = 0;
-    for (size_t i = 0; i < request.count; i++)
-        if (!event.size || !bs_slice_is(request.items[i].name, "jfr_event"))
-            items[count++] = request.items[i];
-    if (event.size)
-        items[count++] = (bs_label){BS_S("jfr_event"), event};
-    d->labels = (bs_labels){items, count};
-    d->event = event;
-    d->labelled = true;
-    return BS_OK;
-}
 
 static bs_code chunk_failure(const bs_jfr_chunk *chunk, bs_error *err)
 {
@@ -47,9 +23,6 @@ static bs_code chunk_failure(const bs_jfr_chunk *chunk, bs_error *err)
 static bs_code convert(decoder *d, bs_jfr_converter *c, bs_error *err)
 {
     int64_t period = bs_jfr_read_settings(c);
-    if (!d->labelled && choose_labels(d, d->inherited.event, err) != BS_OK)
-        return err->code;
-    c->labels = d->labels;
     if (d->half != BS_JFR_ONLY_RUNTIME && bs_jfr_add_profiles(c, period, err) != BS_OK)
         return bs_wrap(err, "JFR chunk %u", c->chunk->number);
     if (d->half != BS_JFR_ONLY_PROFILE)
@@ -66,6 +39,7 @@ static bs_code decode_chunk(decoder *d, bs_jfr_chunk *chunk, bs_error *err)
 {
     bs_jfr_converter c = {
         .upload = d->upload,
+        .labels = d->labels,
         .contexts = &d->contexts,
         .inherited = &d->inherited,
         .chunk = chunk,
@@ -79,35 +53,57 @@ static bs_code decode_chunk(decoder *d, bs_jfr_chunk *chunk, bs_error *err)
 
 static bs_code decode_chunks(decoder *d, bs_slice recording, bs_error *err)
 {
-    d->file = (bs_jfr_file){.bytes = recording};
-    d->inherited = (bs_jfr_inherited){0};
+    bs_jfr_file file = {.bytes = recording};
     bs_code code = BS_OK;
     for (bool more = true; more && code == BS_OK;) {
         bs_jfr_chunk chunk;
-        more = bs_jfr_next_chunk(&d->file, d->upload->arena->budget, &chunk);
+        more = bs_jfr_next_chunk(&file, d->upload->arena->budget, &chunk);
         code = more ? decode_chunk(d, &chunk, err) : chunk.failed ? chunk_failure(&chunk, err) : BS_OK;
         bs_jfr_close_chunk(&chunk);
     }
+    if (code == BS_OK && file.dropped)
+        bs_stat_add(&dropped_chunks, 1);
     return code;
+}
+
+static bs_code add_label(const bs_upload *upload, bs_stream *stream, bs_label label, bs_error *err)
+{
+    bs_label *items = bs_arena_array(upload->arena, bs_label, stream->labels.count + 1);
+    if (!items)
+        return bs_no_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < stream->labels.count; i++)
+        if (!bs_slice_equal(stream->labels.items[i].name, label.name))
+            items[count++] = stream->labels.items[i];
+    items[count++] = label;
+    bs_labels_sort(items, count);
+    stream->labels = (bs_labels){items, count};
+    return bs_limit_check(upload->limits, BS_MAX_LABELS, count, err);
+}
+
+/* Every series gets the last chunk's event, which is known only at the end. */
+static bs_code label_with_event(const decoder *d, size_t first_batch, bs_error *err)
+{
+    bs_label label = {BS_S("jfr_event"), d->inherited.event};
+    if (label.value.size == 0 || bs_label_is_dropped(d->upload->limits, label.name))
+        return BS_OK;
+    bs_code code = bs_limit_check(d->upload->limits, BS_MAX_LABEL_VALUE_LENGTH, label.value.size, err);
+    for (size_t i = first_batch; i < d->out->count; i++)
+        for (size_t s = 0; code == BS_OK && s < d->out->items[i].stream_count; s++)
+            code = add_label(d->upload, (bs_stream *)&d->out->items[i].streams[s], label, err);
+    return code == BS_OK ? BS_OK : bs_wrap(err, "label jfr_event");
 }
 
 bs_code bs_jfr_decode(const bs_upload *upload, bs_slice recording, bs_slice labels, bs_jfr_half half, bs_batches *out,
                       bs_error *err)
 {
     decoder d = {.upload = upload, .half = half, .out = out};
-    size_t before = out->count;
+    size_t first_batch = out->count;
     bs_code code = bs_jfr_labels_read(upload->arena->budget, labels, &d.contexts, err);
     if (code == BS_OK)
+        code = bs_upload_labels(upload, upload->app, &d.labels, err);
+    if (code == BS_OK)
         code = decode_chunks(&d, recording, err);
-    /* Every series is labelled with the last chunk's event. That is the first chunk's too, unless files were joined. */
-    if (code == BS_OK && !bs_slice_equal(d.event, d.inherited.event)) {
-        out->count = before;
-        code = choose_labels(&d, d.inherited.event, err);
-        if (code == BS_OK)
-            code = decode_chunks(&d, recording, err);
-    }
-    if (code == BS_OK && d.file.dropped)
-        bs_stat_add(&dropped_chunks, 1);
     bs_jfr_labels_free(&d.contexts);
-    return code;
+    return code == BS_OK ? label_with_event(&d, first_batch, err) : code;
 }
