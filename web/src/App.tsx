@@ -3,6 +3,7 @@ import { ApiError, loadCredentials, saveCredentials } from "./api/http";
 import { fetchInventory } from "./api/metadata";
 import type { Stored } from "./api/upload";
 import { defaultMetric } from "./model/metrics";
+import { isIdFilter } from "./model/selector";
 import { parseState, type State, showRange, VIEWS, type View } from "./model/state";
 import { padded } from "./model/time";
 import { ErrorMessage } from "./ui/Panel";
@@ -19,7 +20,8 @@ const EMPTY_SERVER_POLL_MS = 3000;
 function Tabs({ state, update }: { state: State; update: Update }) {
   function open(view: View): void {
     // A comparison starts from what was on screen, on both sides.
-    const baseline = view === "compare" && state.baseFilters.length === 0 ? { baseFilters: state.filters } : {};
+    const baseFilters = state.filters.filter(({ name }) => !isIdFilter(name));
+    const baseline = view === "compare" && state.baseFilters.length === 0 ? { baseFilters } : {};
     update({ view, zoom: [], ...baseline });
   }
   return (

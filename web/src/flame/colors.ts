@@ -1,6 +1,6 @@
 /** Frame colours: by package in a plain graph, by change of share in a diff. */
 
-const HUES = [24, 36, 46, 12, 88, 150, 178, 202, 226, 268, 330];
+const HUES = [45, 58, 70, 82, 95, 30, 130, 175, 215, 250, 300];
 
 export interface Palette {
   text: string;
@@ -12,9 +12,9 @@ export interface Palette {
   changed: (baseShare: number, share: number) => string;
 }
 
-/** `java/util/HashMap.get` and `net/http.(*conn).serve` give their first two path parts, `std::sort` gives `std`. */
+/** `java/util/HashMap.get` gives `java/util/`, `runtime.mallocgc` gives `runtime`, and `std::sort` gives `std`. */
 function packageOf(name: string): string {
-  return /^(?:[^/ (]+\/)?[^./:! ]*/.exec(name)?.[0] ?? name;
+  return /^[^ (]*\/|^[^.:! ]*/.exec(name)?.[0] ?? name;
 }
 
 function hash(text: string): number {
@@ -37,7 +37,7 @@ export function paletteFor(dark: boolean): Palette {
       if (color === undefined) {
         const hue = HUES[hash(packageOf(name)) % HUES.length];
         const shade = hash(name) % 7;
-        color = dark ? `hsl(${hue} 42% ${30 + shade}%)` : `hsl(${hue} 72% ${72 + shade}%)`;
+        color = dark ? `oklch(${42 + shade}% 0.075 ${hue})` : `oklch(${81 + shade}% 0.09 ${hue})`;
         colors.set(name, color);
       }
       return color;

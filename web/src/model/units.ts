@@ -65,5 +65,5 @@ export function formatShare(share: number): string {
 
 /** A difference between two shares, in percentage points. */
 export function formatPoints(change: number): string {
-  return `${change < 0 ? "−" : "+"}${Math.abs(change * 100).toFixed(2)} pt`;
+  return `${["−", "", "+"][Math.sign(change) + 1]}${Math.abs(change * 100).toFixed(2)} pt`;
 }

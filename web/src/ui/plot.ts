@@ -6,9 +6,9 @@ import { gridEnd, type Range } from "../model/time";
 import { formatValue, ticksUpTo } from "../model/units";
 
 const COLORS = [
-  "#ea7a2c",
-  "#3b82f6",
-  "#14a38b",
+  "#ee8d4a",
+  "#5b93ea",
+  "#3cb39e",
   "#a76be0",
   "#d9a514",
   "#e2567a",
@@ -66,14 +66,14 @@ export function plotInput(spec: PlotSpec): [Omit<uPlot.Options, "width" | "heigh
   const { from, until } = plotRange(chart);
   const axis = {
     stroke: dark ? "#98a2b3" : "#667085",
-    font: "11px system-ui, sans-serif",
+    font: "11px Inter, system-ui, sans-serif",
     ticks: { show: false },
     grid: { stroke: dark ? "#262d38" : "#eceff3", width: 1 },
   };
   const seriesOf = (color: string): uPlot.Series =>
     shape === "lines"
       ? { stroke: color, width: 1.5, spanGaps: true, points: { show: true, size: 4, fill: color } }
-      : { fill: color, width: 0, points: { show: false }, paths: barsOf(count) };
+      : { fill: color, width: 0, pxAlign: 0, points: { show: false }, paths: barsOf(count) };
   return [
     {
       ms: 1,
@@ -82,8 +82,15 @@ export function plotInput(spec: PlotSpec): [Omit<uPlot.Options, "width" | "heigh
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 4 } },
       scales: { x: { range: [from, until] }, y: { range: [0, ticks.at(-1) ?? 1] } },
       axes: [
-        { ...axis, size: 34, gap: 0, space: 90, values: TIME_FORMATS },
-        { ...axis, size: 68, gap: 0, splits: ticks, values: ticks.map((tick) => formatValue(tick, unit)) },
+        { ...axis, size: 38, gap: 6, space: 90, values: TIME_FORMATS },
+        {
+          ...axis,
+          size: 68,
+          gap: 6,
+          show: layers.length > 0,
+          splits: ticks,
+          values: ticks.map((tick) => formatValue(tick, unit)),
+        },
       ],
       series: [{}, ...layers.map(({ color }) => seriesOf(color))],
     },

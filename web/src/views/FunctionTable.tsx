@@ -72,7 +72,7 @@ export function FunctionTable<Row extends { name: string }>({ rows, headings, ce
 /** A cell with a bar behind its text. `fill` is from 0 to 1. */
 export function BarCell({ fill, tone = "", children }: { fill: number; tone?: string; children: ComponentChildren }) {
   return (
-    <td class={`bar ${tone}`} style={{ "--fill": `${100 * fill}%` }}>
+    <td class={`bar ${tone}`} style={{ "--fill": String(fill) }}>
       {children}
     </td>
   );

@@ -22,11 +22,13 @@ export function searchFor(search: string): ((name: string) => boolean) | undefin
   return needle ? (name) => name.toLowerCase().includes(needle) : undefined;
 }
 
-export function formatterFor({ unit }: Metric, divisor = 1): (value: number) => string {
-  return (value) => formatValue(value / divisor, unit);
+/** A gauge's sum means nothing, so it is not shown until the number of snapshots is known. */
+export function formatterFor({ unit, gauge }: Metric, snapshots?: number): (value: number) => string {
+  if (!gauge) return (value) => formatValue(value, unit);
+  return (value) => (snapshots ? formatValue(value / snapshots, unit) : "…");
 }
 
 export function stepNote({ metric, range }: Selection): string {
   const step = formatStep(gridOver(range).step);
-  return metric.gauge ? `average snapshot in each ${step}` : `sum per ${step}`;
+  return metric.gauge ? `average per ${step}` : `sum per ${step}`;
 }

@@ -43,7 +43,7 @@ function Charts(props: ViewProps) {
       <Panel title="Pauses" note={stepNote(selection)} query={pauses}>
         {(chart) => show(chart, "nanoseconds", "stacked", "GCPhasePause")}
       </Panel>
-      <Panel title="Heap" note={`average reading in each ${formatStep(gridOver(selection.range).step)}`} query={heap}>
+      <Panel title="Heap" note={`average per ${formatStep(gridOver(selection.range).step)}`} query={heap}>
         {(chart) => show(chart, "decbytes", "lines", "GCHeapSummary")}
       </Panel>
     </div>
