@@ -47,6 +47,11 @@ static bool names_its_source(const build *b)
     return b->fields[BUILD_REPOSITORY].size || b->fields[BUILD_GIT_REF].size || b->fields[BUILD_ROOT_PATH].size;
 }
 
+/* Its ID as it is, and with the innermost line's number cleared; 0 if not yet known. */
+typedef struct {
+    uint32_t ids[2];
+} location;
+
 /* The export of the series of one source that share a build. */
 typedef struct {
     exporter *export;
@@ -55,12 +60,12 @@ typedef struct {
     build build;
     bs_budget *budget;
 
-    uint32_t *mapping_ids;         /* for none and each mapping: 1 + its ID, or 0 if it is not yet known */
-    bs_map chains;                 /* numbers each run of frames that begins a location, by its front and its last */
-    BS_VEC(uint32_t) location_ids; /* for each frame and then each chain: its ID as a whole location, or 0 */
-    BS_VEC(uint32_t) sample;       /* the location IDs of the current stack */
-    BS_VEC(uint32_t) path;         /* the tree's nodes along the previous stack, as far as it stayed in the tree */
-    BS_VEC(uint32_t) path_names;   /* and their names in `symbols` */
+    uint32_t *mapping_ids;       /* for none and each mapping: 1 + its ID, or 0 if it is not yet known */
+    bs_map chains;               /* numbers each run of frames that begins a location, by its front and its last */
+    BS_VEC(location) locations;  /* for each frame and then each chain: the location that it makes */
+    BS_VEC(uint32_t) sample;     /* the location IDs of the current stack */
+    BS_VEC(uint32_t) path;       /* the tree's nodes along the previous stack, as far as it stayed in the tree */
+    BS_VEC(uint32_t) path_names; /* and their names in `symbols` */
 } pass;
 
 /* Profiles Drilldown finds a function's source code through a JSON object in place of the build ID. */
@@ -103,28 +108,25 @@ static uint32_t mapping_id(pass *p, uint32_t mapping)
     return *known - 1;
 }
 
-static uint32_t add_location(pass *p, const uint32_t *frames, uint32_t count, bool clear_line)
-{
-    uint32_t mapping = mapping_id(p, p->symbols->frames[frames[0]].mapping);
-    return bs_pprof_add_location(&p->export->writer, p->symbols, frames, count, mapping, clear_line);
-}
-
-static uint32_t location_id(pass *p, const uint32_t *frames, uint32_t count)
+static uint32_t location_id(pass *p, const uint32_t *frames, uint32_t count, bool clear_line)
 {
     uint32_t chain = frames[0];
     for (uint32_t i = 1; i < count; i++) {
         uint64_t key = (uint64_t)chain << 32 | frames[i];
         if ((chain = bs_map_get(&p->chains, key)) != BS_NONE)
             continue;
-        chain = (uint32_t)p->location_ids.count;
-        if (!bs_vec_push(p->budget, &p->location_ids, 0) || !bs_map_put(&p->chains, key, chain)) {
+        chain = (uint32_t)p->locations.count;
+        if (!bs_vec_push(p->budget, &p->locations, (location){{0}}) || !bs_map_put(&p->chains, key, chain)) {
             p->export->writer.failed = true;
             return 0;
         }
     }
-    if (!p->location_ids.items[chain])
-        p->location_ids.items[chain] = add_location(p, frames, count, false);
-    return p->location_ids.items[chain];
+    uint32_t *id = &p->locations.items[chain].ids[clear_line];
+    if (!*id) {
+        uint32_t mapping = mapping_id(p, p->symbols->frames[frames[0]].mapping);
+        *id = bs_pprof_add_location(&p->export->writer, p->symbols, frames, count, mapping, clear_line);
+    }
+    return *id;
 }
 
 static uint32_t other_location(exporter *e)
@@ -186,9 +188,7 @@ static bs_code export_stack(void *context, uint32_t stack, const uint32_t *frame
     size_t count = 0;
     for (uint32_t at = first, next; at < end; at = next) {
         next = location_end(p, frames, depth, at);
-        p->sample.items[count++] = next == depth && options->aggregate_callees
-                                       ? add_location(p, frames + at, next - at, true)
-                                       : location_id(p, frames + at, next - at);
+        p->sample.items[count++] = location_id(p, frames + at, next - at, next == depth && options->aggregate_callees);
     }
     if (end < depth)
         p->sample.items[count++] = other_location(p->export);
@@ -202,11 +202,11 @@ static bs_code export_loaded(pass *p, bs_error *err)
     if (code != BS_OK)
         return code;
     p->mapping_ids = bs_alloc_zero(p->budget, (size_t)p->symbols->mapping_count + 1, sizeof(uint32_t));
-    p->location_ids.items = bs_alloc_zero(p->budget, p->symbols->frame_count, sizeof(uint32_t));
-    p->location_ids.count = p->location_ids.capacity = p->symbols->frame_count;
-    code = p->mapping_ids && p->location_ids.items ? bs_source_stacks(source, export_stack, p, err) : bs_no_memory(err);
+    p->locations.items = bs_alloc_zero(p->budget, p->symbols->frame_count, sizeof(location));
+    p->locations.count = p->locations.capacity = p->symbols->frame_count;
+    code = p->mapping_ids && p->locations.items ? bs_source_stacks(source, export_stack, p, err) : bs_no_memory(err);
     bs_free(p->mapping_ids);
-    bs_free(p->location_ids.items);
+    bs_free(p->locations.items);
     bs_free(p->sample.items);
     bs_free(p->path.items);
     bs_free(p->path_names.items);
@@ -256,7 +256,7 @@ bs_code bs_pprof_query(const bs_query *query, const bs_selection *selection, bs_
                        bs_error *err)
 {
     exporter e = {.query = query, .options = options, .period = 1};
-    bs_pprof_writer_init(&e.writer, query->arena->budget);
+    bs_pprof_writer_init(&e.writer, query->arena->budget, out);
     bs_merge merge;
     bs_code code = bs_merge_open(query, selection, 1, &merge, err);
     if (code == BS_OK && options.max_nodes)
@@ -265,7 +265,7 @@ bs_code bs_pprof_query(const bs_query *query, const bs_selection *selection, bs_
         code = export_source(&e, merge.summands[i], err);
     bs_merge_close(&merge);
     if (code == BS_OK)
-        code = bs_pprof_finish(&e.writer, selection, e.period, out, err);
+        code = bs_pprof_finish(&e.writer, selection, e.period, err);
     bs_pprof_writer_free(&e.writer);
     return code;
 }

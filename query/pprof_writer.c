@@ -30,21 +30,22 @@ static uint32_t add_string(bs_pprof_writer *writer, bs_slice text)
     return number;
 }
 
-void bs_pprof_writer_init(bs_pprof_writer *writer, bs_budget *budget)
+void bs_pprof_writer_init(bs_pprof_writer *writer, bs_budget *budget, bs_buf *out)
 {
-    *writer = (bs_pprof_writer){.text.budget = budget, .entry.budget = budget};
+    *writer =
+        (bs_pprof_writer){.text.budget = budget, .entry.budget = budget, .out = out, .sample_numbers.budget = budget};
     writer->strings = (bs_interner){.budget = budget, .copies = &writer->text};
-    writer->mappings = writer->functions = writer->locations = writer->samples = writer->strings;
+    writer->mappings = writer->functions = writer->locations = writer->strings;
     add_string(writer, BS_S(""));
 }
 
 void bs_pprof_writer_free(bs_pprof_writer *writer)
 {
-    bs_interner *tables[] = {&writer->strings, &writer->mappings, &writer->functions, &writer->locations,
-                             &writer->samples};
+    bs_interner *tables[] = {&writer->strings, &writer->mappings, &writer->functions, &writer->locations};
     for (size_t i = 0; i < BS_COUNT(tables); i++)
         bs_interner_free(tables[i]);
-    bs_free(writer->values.items);
+    bs_free(writer->samples.items);
+    bs_map_free(&writer->sample_numbers);
     bs_buf_free(&writer->entry);
     bs_arena_free(&writer->text);
 }
@@ -101,20 +102,33 @@ uint32_t bs_pprof_add_location(bs_pprof_writer *writer, const bs_symbols *symbol
     return add_entry(writer, &writer->locations, 0);
 }
 
+static bs_slice locations_of(const bs_pprof_writer *writer, size_t sample)
+{
+    size_t end = sample + 1 < writer->samples.count ? writer->samples.items[sample + 1].offset : writer->out->size;
+    return bs_slice_sub(bs_buf_view(writer->out), writer->samples.items[sample].offset, end);
+}
+
 bs_code bs_pprof_add_sample(bs_pprof_writer *writer, const uint32_t *locations, size_t count, int64_t value,
                             bs_error *err)
 {
-    uint8_t *to = bs_buf_reserve(&writer->entry, count * BS_VARINT_MAX);
-    if (!to)
+    uint8_t *start = bs_buf_reserve(writer->out, count * BS_VARINT_MAX), *to = start;
+    if (!start || writer->failed)
         return bs_no_memory(err);
     while (count > 0)
         to = bs_put_varint(to, locations[--count]);
-    writer->entry.size = (size_t)(to - writer->entry.data);
-    uint32_t number = add_entry(writer, &writer->samples, 0) - 1;
-    if (writer->failed || (number == writer->values.count && !bs_vec_push(writer->text.budget, &writer->values, 0)))
+    const bs_slice packed = {start, (size_t)(to - start)};
+
+    uint64_t key = bs_hash_bytes(packed);
+    for (uint32_t known; (known = bs_map_get(&writer->sample_numbers, key)) != BS_NONE; key++) {
+        int64_t *sum = &writer->samples.items[known].value;
+        if (bs_slice_equal(locations_of(writer, known), packed))
+            return __builtin_add_overflow(*sum, value, sum) ? bs_sum_overflow(err) : BS_OK;
+    }
+    if (!bs_map_put(&writer->sample_numbers, key, (uint32_t)writer->samples.count) ||
+        !bs_vec_push(writer->text.budget, &writer->samples, (bs_pprof_sample){writer->out->size, value}))
         return bs_no_memory(err);
-    int64_t *sum = &writer->values.items[number];
-    return __builtin_add_overflow(*sum, value, sum) ? bs_sum_overflow(err) : BS_OK;
+    writer->out->size += packed.size;
+    return BS_OK;
 }
 
 static void write_value_type(bs_pprof_writer *writer, unsigned field, bs_value_type type, bs_buf *out)
@@ -135,26 +149,51 @@ static void write_table(const bs_interner *table, unsigned field, bs_buf *out)
     }
 }
 
-static void write_samples(const bs_pprof_writer *writer, bs_buf *out)
+/* What makes a sample's packed location IDs a whole field, when it stands before them. */
+typedef struct {
+    uint8_t bytes[4 * (1 + BS_VARINT_MAX)];
+    size_t size;
+} sample_header;
+
+static sample_header header_of(int64_t value, size_t locations_size)
 {
-    for (size_t i = 0; i < writer->values.count; i++) {
-        if (writer->values.items[i] == 0)
-            continue;
-        uint8_t value[BS_VARINT_MAX];
-        size_t start = out->size, size = (size_t)(bs_put_varint(value, (uint64_t)writer->values.items[i]) - value);
-        bs_wire_bytes(out, SAMPLE_LOCATIONS, writer->samples.strings.items[i]);
-        bs_wire_bytes(out, SAMPLE_VALUES, (bs_slice){value, size});
-        bs_wire_wrap(out, PROFILE_SAMPLE, start);
-    }
+    uint8_t packed[BS_VARINT_MAX], fields[3 * (1 + BS_VARINT_MAX)];
+    size_t size = (size_t)(bs_put_varint(packed, (uint64_t)value) - packed);
+    uint8_t *end = mempcpy(bs_wire_header(fields, SAMPLE_VALUES, size), packed, size);
+    size = (size_t)(bs_wire_header(end, SAMPLE_LOCATIONS, locations_size) - fields);
+    sample_header header;
+    end = mempcpy(bs_wire_header(header.bytes, PROFILE_SAMPLE, size + locations_size), fields, size);
+    header.size = (size_t)(end - header.bytes);
+    return header;
 }
 
-bs_code bs_pprof_finish(bs_pprof_writer *writer, const bs_selection *selection, int64_t period, bs_buf *out,
-                        bs_error *err)
+/* Spreads the samples out from the last, to make room for their headers. */
+static void complete_samples(bs_pprof_writer *writer)
+{
+    size_t growth = 0;
+    for (size_t i = 0; i < writer->samples.count; i++)
+        growth += header_of(writer->samples.items[i].value, locations_of(writer, i).size).size;
+    uint8_t *to = bs_buf_reserve(writer->out, growth);
+    if (!to)
+        return;
+    to += growth;
+    for (size_t i = writer->samples.count; i-- > 0;) {
+        bs_slice locations = locations_of(writer, i);
+        sample_header header = header_of(writer->samples.items[i].value, locations.size);
+        to = memmove(to - locations.size, locations.data, locations.size);
+        to = memcpy(to - header.size, header.bytes, header.size);
+    }
+    writer->out->size += growth;
+}
+
+bs_code bs_pprof_finish(bs_pprof_writer *writer, const bs_selection *selection, int64_t period, bs_error *err)
 {
     const bs_metric *metric = &selection->metric;
     int64_t until = BS_MAX(selection->until, 0), from = BS_MAX(selection->from, 0);
+    bs_buf *out = writer->out;
+    bs_map_free(&writer->sample_numbers);
+    complete_samples(writer);
     write_value_type(writer, PROFILE_SAMPLE_TYPE, metric->sample, out);
-    write_samples(writer, out);
     write_table(&writer->mappings, PROFILE_MAPPING, out);
     write_table(&writer->locations, PROFILE_LOCATION, out);
     write_table(&writer->functions, PROFILE_FUNCTION, out);

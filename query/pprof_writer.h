@@ -6,17 +6,24 @@
 #include "query/selection.h"
 
 typedef struct {
+    size_t offset; /* of its packed location IDs, which end where the next sample's start */
+    int64_t value;
+} bs_pprof_sample;
+
+typedef struct {
     bs_arena text;
     bs_interner strings;
-    /* Each entry is the encoded message without its ID, or for a sample its packed location IDs. */
-    bs_interner mappings, functions, locations, samples;
-    BS_VEC(int64_t) values; /* of the samples */
+    bs_interner mappings, functions, locations; /* each entry is the encoded message without its ID */
     bs_buf entry;
+    /* Samples are most of a profile, so their location IDs are kept only once: in the output itself. */
+    bs_buf *out;
+    BS_VEC(bs_pprof_sample) samples;
+    bs_map sample_numbers; /* by hash; one whose hash is taken tries the following keys */
     bool failed;
 } bs_pprof_writer;
 
-/* The writer must not move afterwards. */
-void bs_pprof_writer_init(bs_pprof_writer *writer, bs_budget *budget);
+/* The message is appended to `out`, which nothing else may write to until it is finished. The writer must not move. */
+void bs_pprof_writer_init(bs_pprof_writer *writer, bs_budget *budget, bs_buf *out);
 void bs_pprof_writer_free(bs_pprof_writer *writer);
 
 /* Each returns an ID. The strings of a mapping or a frame are those of `symbols`. */
@@ -29,6 +36,5 @@ uint32_t bs_pprof_add_location(bs_pprof_writer *writer, const bs_symbols *symbol
 bs_code bs_pprof_add_sample(bs_pprof_writer *writer, const uint32_t *locations, size_t count, int64_t value,
                             bs_error *err);
 
-/* Appends the message, which describes the selection's metric and range. */
-bs_code bs_pprof_finish(bs_pprof_writer *writer, const bs_selection *selection, int64_t period, bs_buf *out,
-                        bs_error *err);
+/* Completes the message, which describes the selection's metric and range. */
+bs_code bs_pprof_finish(bs_pprof_writer *writer, const bs_selection *selection, int64_t period, bs_error *err);
