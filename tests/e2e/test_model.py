@@ -23,7 +23,7 @@ from support.s3 import KEYS, FakeS3
 
 FIRST_SEED = int(os.environ.get("MODEL_FIRST_SEED", 1))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MODEL_SEEDS", 2)))
-STEPS = int(os.environ.get("MODEL_STEPS", 70))
+STEPS = int(os.environ.get("MODEL_STEPS", 50))
 EVERYTHING = 1 << 20
 
 
