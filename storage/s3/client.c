@@ -12,7 +12,7 @@
 #define FIRST_PAUSE (50 * BS_MILLISECOND)
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-enum { ATTEMPTS = 5, HEADERS_MAX = 9 };
+enum { ATTEMPTS = 5, HEADERS_MAX = 9, PATIENCE_MS = 10000 };
 
 #define REQUESTS(variable, operation)                                                                                  \
     BS_COUNTER(variable, "basalt_bucket_requests_total{operation=\"" operation "\"}",                                  \
@@ -96,7 +96,8 @@ static bs_code locate(bs_s3_client *c, const bs_s3_options *options, bs_error *e
 
 bs_code bs_s3_client_open(bs_s3_client *client, const bs_s3_options *options, bs_error *err)
 {
-    client->memory = options->memory;
+    bs_budget_init(&client->memory, options->memory, SIZE_MAX);
+    client->memory.patience_ms = PATIENCE_MS;
     client->timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
     const char *region = bs_s3_setting("AWS_REGION", "AWS_DEFAULT_REGION");
     if (region && region[strspn(region, NAME_BYTES)])
@@ -241,7 +242,7 @@ static bs_code persist(bs_s3_client *c, const prepared *p, bs_s3_reply *reply, b
 
 bs_code bs_s3_send(bs_s3_client *client, const bs_s3_request *request, bs_s3_reply *reply, bs_error *err)
 {
-    bs_s3_reply dropped = {.body.budget = client->memory};
+    bs_s3_reply dropped = {.body.budget = &client->memory};
     prepared p = {.request = request};
     bs_code code = prepare(client, &p) ? persist(client, &p, reply ? reply : &dropped, err) : bs_no_memory(err);
     bs_buf_free(&p.path);

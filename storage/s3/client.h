@@ -6,7 +6,7 @@
 
 typedef struct {
     bs_store store;
-    bs_budget *memory;
+    bs_budget memory; /* waits for room, since a refusal would throw away the work before it */
     int64_t timeout;
     bs_arena text;      /* holds the strings below */
     const char *name;   /* s3://NAME/, for messages */

@@ -14,7 +14,7 @@ static bs_code s3_read(bs_store *store, const char *key, uint64_t offset, void *
     bs_s3_client *client = (bs_s3_client *)store;
     char range[64];
     snprintf(range, sizeof range, "bytes=%" PRIu64 "-%" PRIu64, offset, offset + size - 1);
-    bs_s3_reply reply = {.body.budget = client->memory};
+    bs_s3_reply reply = {.body.budget = &client->memory};
     bs_code code = bs_s3_send(client, &(bs_s3_request){.method = "GET", .key = key, .range = range}, &reply, err);
     if (code == BS_OK) {
         /* HTTP lets a server answer a range with the whole object. */
@@ -41,7 +41,7 @@ static bs_code s3_get(bs_store *store, const char *key, bs_buf *out, bs_error *e
 static bs_code list_pages(bs_s3_client *client, const char *prefix, const char *after, bs_arena *arena, bs_objects *out,
                           bs_error *err)
 {
-    bs_s3_reply reply = {.body.budget = client->memory};
+    bs_s3_reply reply = {.body.budget = &client->memory};
     const char *token = NULL;
     bs_code code;
     do {

@@ -26,7 +26,7 @@ typedef struct {
 static bs_code start_parts(s3_upload *u, bs_error *err)
 {
     bs_s3_request request = {.method = "POST", .key = u->key, .query = {{"uploads", ""}}, .mark = u->mark};
-    bs_s3_reply reply = {.body.budget = u->client->memory};
+    bs_s3_reply reply = {.body.budget = &u->client->memory};
     bs_code code = bs_s3_send(u->client, &request, &reply, err);
     if (code == BS_OK && !(bs_s3_xml_text(bs_buf_view(&reply.body), "UploadId", u->id, sizeof u->id) && *u->id))
         code = bs_fail(err, BS_IO, "the bucket gave no upload ID for %s", u->key);
@@ -48,7 +48,7 @@ static bs_code send_part(s3_upload *u, bs_error *err)
                              .query = {{"partNumber", number}, {"uploadId", u->id}},
                              .body = bs_buf_view(&u->part),
                              .wanted_header = "etag"};
-    bs_s3_reply reply = {.body.budget = u->client->memory};
+    bs_s3_reply reply = {.body.budget = &u->client->memory};
     bs_code code = bs_s3_send(u->client, &request, &reply, err);
     bs_buf_free(&reply.body);
     if (code != BS_OK)
@@ -63,14 +63,13 @@ static bs_code send_part(s3_upload *u, bs_error *err)
 static bs_code upload_append(bs_object_writer *upload, bs_slice bytes, bs_error *err)
 {
     s3_upload *u = (s3_upload *)upload;
-    while (bytes.size) {
+    for (size_t done = 0, size; done < bytes.size; done += size) {
         if (u->part.size == PART_SIZE && send_part(u, err) != BS_OK)
             return err->code;
-        size_t size = BS_MIN(bytes.size, PART_SIZE - u->part.size);
-        bs_buf_write(&u->part, bytes.data, size);
+        size = BS_MIN(bytes.size - done, PART_SIZE - u->part.size);
+        bs_buf_write(&u->part, bytes.data + done, size);
         if (u->part.failed)
             return bs_no_memory(err);
-        bytes = bs_slice_sub(bytes, size, bytes.size);
     }
     return BS_OK;
 }
@@ -136,13 +135,13 @@ bs_code bs_s3_upload_begin(bs_store *store, const char *key, bs_put_mode mode, b
     bs_s3_client *client = (bs_s3_client *)store;
     if (strlen(client->prefix) + strlen(key) > BS_KEY_MAX)
         return bs_fail(err, BS_INVALID, "the key %.100s... is longer than %d bytes with its prefix", key, BS_KEY_MAX);
-    s3_upload *u = bs_alloc_zero(client->memory, 1, sizeof *u);
+    s3_upload *u = bs_alloc_zero(&client->memory, 1, sizeof *u);
     if (!u)
         return bs_no_memory(err);
     u->upload = (bs_object_writer){upload_append, upload_commit, upload_abort};
     u->client = client;
     u->mode = mode;
-    u->part.budget = u->completion.budget = client->memory;
+    u->part.budget = u->completion.budget = &client->memory;
     uint64_t mark[2];
     bs_random(mark, sizeof mark);
     snprintf(u->mark, sizeof u->mark, "%016" PRIx64 "%016" PRIx64, mark[0], mark[1]);

@@ -108,7 +108,18 @@ def test_a_deletion_covers_every_nodes_uploads_and_lets_them_be_sent_again(start
     upload(first.client).ok()
     second.compact()
     assert first.client.stacks() == {"main;kept": 1, "main;work": 5}
-    assert basalt("admin", "verify", "--url", first.url).returncode == 0
+
+
+def test_admin_commands_see_blocks_and_segments_with_or_without_a_node(s3, start_node, basalt):
+    node = start_node()
+    upload(node.client, name="merged").ok()
+    node.compact()
+    upload(node.client, name="pending").ok()
+    for place in (["--url", node.url], s3.flags):
+        verified = basalt("admin", "verify", *place, env=KEYS)
+        assert verified.returncode == 0, verified.stdout + verified.stderr
+        usage = basalt("admin", "usage", *place, env=KEYS).stdout
+        assert "merged" in usage and "pending" in usage
 
 
 def test_retention_set_on_one_node_holds_for_all(start_node):
