@@ -6,6 +6,8 @@
 
 /* As a node's caller: the node is a whole stack, and its `frame` is an index in `wholes`. */
 #define WHOLE BS_NONE
+/* In `named`: the string came through bs_builder_new_function, so no search finds it and it needs no repair. */
+#define VALID_FUNCTION_NAME (BS_NONE - 1)
 
 typedef struct {
     uint32_t caller, frame, depth;
@@ -166,7 +168,8 @@ uint32_t bs_builder_new_function(bs_builder *b, bs_slice name)
         return 0;
     bs_slice copy = bs_arena_copy(b->upload->arena, name);
     return fits(b, copy.data && bs_vec_push(b->budget, &b->strings.strings, copy) &&
-                       bs_vec_push(b->budget, &b->named, BS_NONE) && bs_vec_push(b->budget, &b->functions, function))
+                       bs_vec_push(b->budget, &b->named, VALID_FUNCTION_NAME) &&
+                       bs_vec_push(b->budget, &b->functions, function))
                ? (uint32_t)b->functions.count - 1
                : 0;
 }
@@ -331,7 +334,9 @@ static bool finish_symbols(bs_builder *b, bs_batch *out)
     if (!strings || !locations || !contexts || !out->functions || !out->lines)
         return false;
     for (size_t i = 0; i < b->strings.strings.count; i++)
-        if (!(strings[i] = bs_utf8_repair(arena, b->strings.strings.items[i])).data)
+        if (b->named.items[i] == VALID_FUNCTION_NAME)
+            strings[i] = b->strings.strings.items[i];
+        else if (!(strings[i] = bs_utf8_repair(arena, b->strings.strings.items[i])).data)
             return false;
     for (uint32_t i = 0; i < b->lines.count; i++)
         locations[i] = (bs_location){.first_line = i, .line_count = 1};

@@ -52,6 +52,7 @@ bool bs_builder_add(bs_builder *builder, uint32_t row, uint32_t stack, uint32_t 
 /* For a format whose own tables have few repeats. These do not look for an equal thing, which is most of the cost
  * of the calls above, so each gives a new number. Storage recognises what repeats. */
 
+/* `name` must be valid UTF-8. */
 uint32_t bs_builder_new_function(bs_builder *builder, bs_slice name);
 uint32_t bs_builder_new_frame(bs_builder *builder, uint32_t function, int32_t line);
 /* `frames`, leaf first and at least one, are borrowed until the builder is finished. The stack may be extended, but

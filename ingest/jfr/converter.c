@@ -111,6 +111,8 @@ static void write_class(bs_jfr_converter *c, bs_jfr_value class, bs_buf *out)
     size_t start = out->size;
     bs_slice name = member_text(c, class, BS_S("name"));
     bs_jfr_write_name(out, name);
+    if (!out->data)
+        return;
     bs_slice written = bs_slice_sub(bs_buf_view(out), start, out->size);
     memoize_text(c, memo, bs_slice_equal(written, name) ? name : bs_jfr_keep(c, written));
 }
@@ -201,6 +203,17 @@ uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace)
     if (!memo->stack)
         memo->stack = bs_jfr_read_stack(c, trace);
     return memo->stack;
+}
+
+void bs_jfr_expect_stacks(bs_jfr_converter *c, const bs_jfr_type *type, int field)
+{
+    if (field == BS_JFR_NO_FIELD || !type->fields[field].reference)
+        return;
+    const bs_jfr_type *traces = type->fields[field].type;
+    if (type->event_count < traces->pool.constants.count / 8)
+        return;
+    for (uint32_t i = 0; i < traces->pool.constants.count && !c->chunk->failed && !bs_builder_failed(c->builder); i++)
+        bs_jfr_stack(c, bs_jfr_constant_of(traces, i));
 }
 
 int bs_jfr_thread_field(const bs_jfr_type *type)

@@ -98,6 +98,9 @@ uint32_t bs_jfr_push(bs_jfr_converter *c, uint32_t stack, bs_slice name);
 uint32_t bs_jfr_function(bs_jfr_converter *c, bs_jfr_value method);
 /* A stack trace's stack, which is [no stack] if it has no frame. */
 uint32_t bs_jfr_stack(bs_jfr_converter *c, bs_jfr_value trace);
+/* If the type has so many events that most stack traces will be needed, converts them all now: in the order of the
+ * file that is much faster than in the order of the events. */
+void bs_jfr_expect_stacks(bs_jfr_converter *c, const bs_jfr_type *type, int field);
 /* The field that holds the thread to which an event belongs. */
 int bs_jfr_thread_field(const bs_jfr_type *type);
 /* Empty if it has no name. */

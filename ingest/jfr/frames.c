@@ -115,6 +115,7 @@ uint32_t bs_jfr_read_stack(bs_jfr_converter *c, bs_jfr_value trace)
     uint32_t *frames = bs_arena_array(&c->chunk->arena, uint32_t, array.left), count = 0;
     if (!frames)
         bs_jfr_no_memory(c->chunk);
+    const uint8_t *start = array.reader.next;
     while (frames && array.left) {
         uint32_t left = array.left;
         uint64_t bytes =
@@ -124,5 +125,7 @@ uint32_t bs_jfr_read_stack(bs_jfr_converter *c, bs_jfr_value trace)
         if (frame != BS_NONE)
             frames[count++] = frame;
     }
+    if (start)
+        bs_jfr_spend(c->chunk, (size_t)(array.reader.next - start));
     return count ? bs_builder_new_stack(c->builder, frames, count) : bs_jfr_push(c, BS_EMPTY_STACK, BS_S(BS_NO_STACK));
 }

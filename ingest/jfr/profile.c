@@ -288,6 +288,7 @@ static void add_events(profiler *p, const bs_jfr_type *type, const source *from)
     p->span_name = bs_jfr_field_index(type, "spanName");
     p->trace_high = bs_jfr_field_index(type, "traceIdHi");
     p->trace_low = bs_jfr_field_index(type, "traceIdLo");
+    bs_jfr_expect_stacks(p->c, type, p->stack);
     uint64_t limit = bs_limit_value(p->c->upload->limits, BS_MAX_SAMPLES);
     for (p->event.count = 0; p->sample_count <= limit && bs_jfr_next(p->c, type, &p->event);)
         add_event(p, from);

@@ -200,10 +200,6 @@ bs_jfr_array bs_jfr_elements(bs_jfr_chunk *chunk, bs_jfr_value value, bs_slice n
         array.type = field->type;
         array.is_quartet = field->type->flat && field->type->field_count == 4;
         array.left = bs_jfr_count(&array.reader);
-        /* Arrays are read in no useful order, so ask for the first elements all at once. */
-        size_t expected = BS_MIN(BS_MIN((size_t)array.left * 8, bs_reader_left(&array.reader)), (size_t)1024);
-        for (size_t at = 64; at < expected; at += 64)
-            __builtin_prefetch(array.reader.next + at, 0, 0);
     }
     return array;
 }
