@@ -9,8 +9,8 @@ extern uint64_t bs_hash_key[4];
 /* Folds the 128-bit product. */
 static inline uint64_t bs_hash_fold(uint64_t a, uint64_t b)
 {
-    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    /* Given one product with both halves in use, GCC passes it through memory. */
+    return a * b ^ (uint64_t)(__extension__(unsigned __int128) a * b >> 64);
 }
 
 /* A keyed hash of two numbers. Chain it for more. */

@@ -32,6 +32,13 @@ static inline bs_map_slot *bs_map_probe(const bs_map *map, uint64_t key)
     return &map->slots[at];
 }
 
+/* Asks for the key's slot ahead of a look-up. */
+static inline void bs_map_prefetch(const bs_map *map, uint64_t key)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->slots[bs_map_home(map, key)], 0, 2);
+}
+
 /* The value, or BS_NONE. */
 static inline uint32_t bs_map_get(const bs_map *map, uint64_t key)
 {

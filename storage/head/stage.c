@@ -7,6 +7,8 @@
 #include "storage/format/records.h"
 #include "storage/head/tables.h"
 
+enum { MOST_PREFETCHED = 8192 }; /* slots that stay in the second-level cache */
+
 /* What a batch's item is numbered in the current part or row. It is stale if `stamp` is not theirs. */
 typedef struct {
     uint32_t stamp, number;
@@ -20,7 +22,7 @@ typedef struct {
     bs_head_stream **streams;
 
     bs_head_part *part;
-    uint32_t part_stamp, row_stamp;
+    uint32_t part_stamp, row_stamp, lines_fetched;
     BS_VEC(uint32_t) frames; /* of one stack */
     bs_buf samples, contexts_used, record;
     size_t added; /* bytes of stacks and rows */
@@ -182,6 +184,9 @@ static bool resolve_stack(stager *s, bs_stack stack)
     s->frames.count = 0;
     if (!bs_arena_reserve(s->scratch, &s->frames, stack.count))
         return false;
+    /* At the first new stack, fetch the slots of all frames at once: one by one, each is a wait for memory. */
+    for (; s->lines_fetched < BS_MIN(s->batch->line_count, MOST_PREFETCHED); s->lines_fetched++)
+        bs_map_prefetch(&s->part->frame_numbers, s->line_hashes[s->lines_fetched]);
     size_t depth = 0;
     for (uint32_t left = stack.count; left-- > 0;) {
         uint32_t index = locations[left];
@@ -259,11 +264,10 @@ static bool has_context(const bs_row *row)
 static bool encode_samples(stager *s, const bs_row *row, uint32_t type_count, tally *sum)
 {
     enum { LOOK_AHEAD = 8 };
-    const bs_map *known = &s->part->stack_numbers;
     bool contexts = has_context(row);
     for (uint32_t i = 0; i < row->sample_count; i++) {
-        if (i + LOOK_AHEAD < row->sample_count && known->capacity)
-            __builtin_prefetch(&known->slots[bs_map_home(known, s->stack_hashes[row->stacks[i + LOOK_AHEAD]])]);
+        if (i + LOOK_AHEAD < row->sample_count)
+ bs_map_prefetch(&s->part->stack_numbers, s->stack_hashes[row->stacks[i + LOOK_AHEAD]]);
         const int64_t *values = row->values + (size_t)i * type_count;
         uint64_t columns = 0;
         for (uint32_t column = 0; column < type_count; column++) {

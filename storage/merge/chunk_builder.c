@@ -118,22 +118,25 @@ typedef struct {
 /* A stable radix sort of the current order by keys[index]. */
 static void order_by(ordering *order, const uint32_t *keys)
 {
-    enum { BITS = 11, DIGITS = 1 << BITS };
+    enum { FEWEST_BITS = 4, MOST_BITS = 11 };
+ const unsigned bits = BS_MIN(32 - (unsigned)__builtin_clz(order->count | 1U << (FEWEST_BITS - 1)), MOST_BITS);
+ const uint32_t mask = (1U << bits) - 1;
     uint32_t any = 0;
     for (uint32_t i = 0; i < order->count; i++) {
         uint32_t index = (uint32_t)order->items[i];
         order->items[i] = (uint64_t)keys[index] << 32 | index;
         any |= keys[index];
     }
-    for (unsigned shift = 32; shift < 64 && any >> (shift - 32); shift += BITS) {
-        uint32_t starts[DIGITS + 1] = {0};
+    for (unsigned shift = 32; shift < 64 && any >> (shift - 32); shift += bits) {
+uint32_t starts[(1 << MOST_BITS) + 1];
+memset(starts, 0, (mask + 2) * sizeof *starts);
         uint64_t *from = order->items, *to = order->spare;
         for (uint32_t i = 0; i < order->count; i++)
-            starts[(from[i] >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
+            starts[(from[i] >> shift & mask) + 1]++;
+        for (size_t digit = 1; digit <= mask; digit++)
             starts[digit] += starts[digit - 1];
         for (uint32_t i = 0; i < order->count; i++)
-            to[starts[(from[i] >> shift) % DIGITS]++] = from[i];
+            to[starts[from[i] >> shift & mask]++] = from[i];
         *order = (ordering){to, from, order->count};
     }
 }
