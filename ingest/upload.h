@@ -16,7 +16,9 @@ typedef struct {
     bool has_from;
     /* Stamp profile samples with the time in the file, if it has one, whatever `from` says. */
     bool own_time;
-    bool detected;        /* no SDK chose the format, so the file is read as its author would expect */
+    bool detected; /* no SDK chose the format, so the file is read as its author would expect */
+    /* Nothing reads the file after its decoder, which may give its memory back to the system early. */
+    bool consumable;
     uint32_t sample_rate; /* in Hz: 100 unless given, and perhaps 0 */
     uint16_t tie;         /* for bs_row */
     /* Collects the names of the series labels that came from samples, for the series cap. May be NULL. */

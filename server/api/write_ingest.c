@@ -174,6 +174,7 @@ static bs_code decode(ingestion *in, bs_error *err)
         return err->code;
     bs_digest digest = digest_of(in);
     in->upload.tie = (uint16_t)digest.low;
+    in->upload.consumable = true;
     bs_batches batches = {0};
     bool timed;
     bs_code code = bs_file_decode(&in->upload, &in->file, &batches, &timed, err);
