@@ -92,7 +92,7 @@ static bs_code read_source(bs_arena *arena, const bs_source_info *info, bs_gc_pa
 
 static bool same_text(bs_slice a, bs_slice b)
 {
-    return !a.data == !b.data && bs_slice_equal(a, b);
+    return a.data && b.data ? bs_slice_equal(a, b) : a.data == b.data;
 }
 
 /* A merged process keeps only the metadata on which all of its stacks agree. */

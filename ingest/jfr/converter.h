@@ -78,7 +78,7 @@ bool bs_jfr_is(const bs_jfr_type *type, const char *name);
 /* The next type after `after` (NULL at first) for which bs_jfr_is holds, or NULL. */
 const bs_jfr_type *bs_jfr_find(const bs_jfr_chunk *chunk, const char *name, const bs_jfr_type *after);
 #define BS_JFR_EACH_TYPE(type, chunk, name)                                                                            \
-    for (const bs_jfr_type *type = bs_jfr_find(chunk, name, NULL); (type); (type) = bs_jfr_find(chunk, name, type))
+    for (const bs_jfr_type *(type) = bs_jfr_find(chunk, name, NULL); (type); (type) = bs_jfr_find(chunk, name, type))
 /* The type's name without "jdk.". */
 bs_slice bs_jfr_kind_of(const bs_jfr_type *type);
 /* bs_map_put that fails the chunk if the budget refuses. */

@@ -1,5 +1,8 @@
 #include "ingest/jfr/jfr.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "base/stat.h"
 #include "ingest/jfr/converter.h"
 
@@ -51,6 +54,14 @@ static bs_code decode_chunk(decoder *d, bs_jfr_chunk *chunk, bs_error *err)
     return code;
 }
 
+/* A chunk's batch is about as large as the chunk, so the two are not kept together. */
+static void give_back(bs_slice bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), head = -(uintptr_t)bytes.data % page;
+    if (bytes.size >= head + page)
+        madvise((void *)(bytes.data + head), (bytes.size - head) / page * page, MADV_DONTNEED);
+}
+
 static bs_code decode_chunks(decoder *d, bs_slice recording, bs_error *err)
 {
     bs_jfr_file file = {.bytes = recording};
@@ -59,6 +70,8 @@ static bs_code decode_chunks(decoder *d, bs_slice recording, bs_error *err)
         bs_jfr_chunk chunk;
         more = bs_jfr_next_chunk(&file, d->upload->arena->budget, &chunk);
         code = more ? decode_chunk(d, &chunk, err) : chunk.failed ? chunk_failure(&chunk, err) : BS_OK;
+        if (more && d->upload->consumable && file.position < recording.size)
+            give_back(chunk.bytes);
         bs_jfr_close_chunk(&chunk);
     }
     if (code == BS_OK && file.dropped)

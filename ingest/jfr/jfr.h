@@ -6,7 +6,8 @@
 typedef enum { BS_JFR_BOTH, BS_JFR_ONLY_PROFILE, BS_JFR_ONLY_RUNTIME } bs_jfr_half;
 
 /* `recording` and `labels` (the part that Pyroscope's agent adds, or empty) are uncompressed. Appends to *out;
- * the batches borrow from neither. A damaged file is BS_MALFORMED, with its chunk and offset in the message. */
+ * the batches borrow from neither, and a `consumable` recording is garbage afterwards.
+ * A damaged file is BS_MALFORMED, with its chunk and offset in the message. */
 bs_code bs_jfr_decode(const bs_upload *upload, bs_slice recording, bs_slice labels, bs_jfr_half half, bs_batches *out,
                       bs_error *err);
 

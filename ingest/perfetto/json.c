@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "proto/perfetto.pb-c.h"
 
-/* About the most that jansson allocates for one byte of input. */
-enum { JSON_EXPANSION = 80 };
-
 /* A message that has been made, and whose fields are still to be read. */
 typedef struct {
     const json_t *json;
@@ -92,16 +89,16 @@ static bs_code read_fields(reader *r, pending next, bs_error *err)
 
 bs_code bs_perfetto_read_json(bs_arena *arena, bs_slice text, ProtobufCMessage **out, bs_error *err)
 {
-    if (!bs_budget_charge(arena->budget, text.size * JSON_EXPANSION))
-        return bs_no_memory(err);
     json_error_t problem;
     json_t *root = json_loadb(text.size ? (const char *)text.data : "", text.size, JSON_ALLOW_NUL, &problem);
+    /* jansson leaves the text empty for most allocations that fail. */
+    if (!root && (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory))
+        return bs_no_memory(err);
     reader r = {.arena = arena};
     bs_code code = root ? enqueue(&r, root, &perfetto__protos__trace_metrics__descriptor, "the JSON", out, err)
                         : bs_fail(err, BS_MALFORMED, "line %d: %s", problem.line, problem.text);
     for (size_t i = 0; code == BS_OK && i < r.queue.count; i++)
         code = read_fields(&r, r.queue.items[i], err);
     json_decref(root);
-    bs_budget_release(arena->budget, text.size * JSON_EXPANSION);
     return code;
 }

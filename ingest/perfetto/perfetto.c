@@ -18,7 +18,7 @@ typedef Perfetto__Protos__AndroidProcessMetadata metadata;
 static bs_slice without_byte_order_mark(bs_slice bytes)
 {
     bs_slice mark = BS_S("\xef\xbb\xbf");
-    return bs_slice_sub(bytes, bs_slice_starts_with(bytes, mark) ? mark.size : 0, bytes.size);
+    return bs_slice_starts_with(bytes, mark) ? (bs_slice){bytes.data + mark.size, bytes.size - mark.size} : bytes;
 }
 
 /* Protobuf can start with a line feed and a brace too, so after white space the end must look like JSON as well. */

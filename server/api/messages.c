@@ -1,5 +1,7 @@
 #include "server/api/messages.h"
 
+#include "proto/message.h"
+
 void *bs_messages_new(bs_arena *arena, const ProtobufCMessageDescriptor *type, size_t count)
 {
     void **pointers = bs_arena_array(arena, void *, count);
@@ -13,10 +15,7 @@ void *bs_messages_new(bs_arena *arena, const ProtobufCMessageDescriptor *type, s
 
 void *bs_message_new(bs_arena *arena, const ProtobufCMessageDescriptor *type)
 {
-    void *message = bs_arena_alloc(arena, 1, type->sizeof_message);
-    if (message)
-        protobuf_c_message_init(type, message);
-    return message;
+    return bs_proto_new(arena, type);
 }
 
 Types__V1__LabelPair **bs_message_labels(bs_arena *arena, bs_labels labels)
