@@ -66,7 +66,7 @@ static bs_code find_attribute(bs_otlp_dictionary *d, const int32_t *indexes, siz
                               bs_slice *value, bs_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        bs_label label;
+        bs_label label = {0};
         if (read_attribute(d, indexes[i], &label, err) != BS_OK)
             return err->code;
         if (label.value.size && bs_slice_is(label.name, key)) {
@@ -224,7 +224,7 @@ static bs_code add_labels(bs_otlp_dictionary *d, const Otlp__Sample *sample, bs_
     if (spend(d, sample->n_attribute_indices * sizeof(bs_label), err) != BS_OK)
         return err->code;
     for (size_t i = 0; i < sample->n_attribute_indices; i++) {
-        bs_label label;
+        bs_label label = {0};
         if (read_attribute(d, sample->attribute_indices[i], &label, err) != BS_OK)
             return err->code;
         if (label.name.size && label.value.size && !bs_slice_is(label.name, "service.name") &&
@@ -323,8 +323,8 @@ static bs_code decode(bs_otlp_dictionary *d, const bs_otlp_part *part, bs_labels
             items[i].value = part->service;
         d->spent += sizeof *items + items[i].name.size + items[i].value.size;
     }
-    bs_slice name;
-    int64_t scale;
+    bs_slice name = {0};
+    int64_t scale = 1;
     if (bs_limit_check(d->upload->limits, BS_MAX_SAMPLES, part->profile->n_samples, err) != BS_OK ||
         choose_metric(d, part->profile, &name, &scale, err) != BS_OK || copy_samples(d, part, scale, err) != BS_OK ||
         bs_profile_batch(d->upload, d->p, name, (bs_labels){items, labels.count}, out, err) != BS_OK)

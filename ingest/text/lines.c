@@ -23,7 +23,7 @@ bool bs_lines_next(bs_lines *lines, bs_slice *line)
     bs_slice rest = lines->rest;
     size_t at = 0, start = 0, blank_lines = 0;
     for (; at < rest.size && bs_is_blank(rest.data[at]); at++) {
-        bool ends_line = rest.data[at] == lines->separator;
+        bool ends_line = rest.data[at] == (uint8_t)lines->separator;
         blank_lines += ends_line;
         start = ends_line ? at + 1 : start;
     }
