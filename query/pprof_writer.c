@@ -105,7 +105,8 @@ uint32_t bs_pprof_add_location(bs_pprof_writer *writer, const bs_symbols *symbol
 static bs_slice locations_of(const bs_pprof_writer *writer, size_t sample)
 {
     size_t end = sample + 1 < writer->samples.count ? writer->samples.items[sample + 1].offset : writer->out->size;
-    return bs_slice_sub(bs_buf_view(writer->out), writer->samples.items[sample].offset, end);
+    size_t start = writer->samples.items[sample].offset;
+    return (bs_slice){writer->out->data + start, end - start};
 }
 
 bs_code bs_pprof_add_sample(bs_pprof_writer *writer, const uint32_t *locations, size_t count, int64_t value,
@@ -204,5 +205,11 @@ bs_code bs_pprof_finish(bs_pprof_writer *writer, const bs_selection *selection, 
     bs_wire_number(out, PROFILE_DEFAULT_SAMPLE_TYPE, add_string(writer, metric->sample.type));
     for (size_t i = 0; i < writer->strings.strings.count; i++)
         bs_wire_bytes(out, PROFILE_STRING, writer->strings.strings.items[i]);
-    return writer->failed || out->failed ? bs_no_memory(err) : BS_OK;
+    if (writer->failed || out->failed)
+        return bs_no_memory(err);
+    /* Compressing the message takes as much memory again, so give back what growing it left unused. */
+    uint8_t *fitted = bs_realloc(out->budget, out->data, out->size, 1);
+    if (fitted)
+        *out = (bs_buf){.budget = out->budget, .data = fitted, .size = out->size, .capacity = out->size};
+    return BS_OK;
 }
