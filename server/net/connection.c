@@ -72,14 +72,18 @@ static void choose_version(bs_connection *connection, bs_slice bytes)
     bs_buf *held = &connection->in;
     if (held->size || bs_slice_starts_with(preface, bytes)) {
         bs_buf_slice(held, bytes);
+        if (held->failed || !held->data) {
+            bs_connection_close(connection);
+            return;
+        }
         bytes = bs_buf_view(held);
     }
-    if (!held->failed && bytes.size < preface.size && bs_slice_starts_with(preface, bytes))
+    if (bytes.size < preface.size && bs_slice_starts_with(preface, bytes))
         return;
     bs_buf first = *held;
     *held = (bs_buf){.budget = first.budget};
     connection->spoke = true;
-    if (first.failed || (bs_slice_starts_with(bytes, preface) && !bs_http2_start(connection)))
+    if (bs_slice_starts_with(bytes, preface) && !bs_http2_start(connection))
         bs_connection_close(connection);
     else
         connection->http->receive(connection, bytes);
