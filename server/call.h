@@ -60,6 +60,8 @@ typedef struct {
     bs_code (*rpc)(bs_call *call, const ProtobufCMessage *request, ProtobufCMessage **response, bs_error *err);
     const ProtobufCMessageDescriptor *request, *response;
     bool otlp; /* an RPC that follows OTLP/HTTP, not Connect: application/x-protobuf, hex IDs in JSON, Status errors */
+    /* An RPC whose handler gets no message, and reads and checks the protobuf bytes in call->body itself. */
+    bool reads_wire;
 } bs_route;
 
 /* Adds a file's routes to the one table, before main: `BS_ROUTES(routes)` after `static const bs_route routes[]`. */

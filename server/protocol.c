@@ -148,6 +148,10 @@ bs_code bs_protocol_read_request(bs_exchange *x, ProtobufCMessage **request, bs_
     bs_buf wire = {.budget = &x->budget};
     if (call->json)
         code = bs_proto_from_json(type, call->body, dialect_of(x), &wire, err);
+    if (code == BS_OK && x->match.route->reads_wire) {
+        call->body = call->json ? bs_buf_view(&wire) : call->body;
+        return bs_arena_adopt(call->arena, wire.data) ? BS_OK : bs_no_memory(err);
+    }
     if (code == BS_OK)
         code = bs_proto_unpack(call->arena, type, call->json ? bs_buf_view(&wire) : call->body, request, err);
     bs_buf_free(&wire);
