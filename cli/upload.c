@@ -160,7 +160,7 @@ int bs_upload_command(int argc, char **argv)
     const bs_option options[] = {
         {"service", BS_OPTION_TEXT, &given.service, "The service that the profiles belong to", "NAME"},
         {"label", BS_OPTION_LIST, &given.labels, "Add a label; may be repeated", "NAME=VALUE"},
-        {"time", BS_OPTION_TEXT, &given.time, "The time of a file that holds none (default now)", "TIME"},
+        {"time", BS_OPTION_TEXT, &given.time, "Stamp the profiles (default: their own time, or now)", "TIME"},
         {"sample-rate", BS_OPTION_NUMBER, &uploader.sample_rate, "Samples a second, for folded text (default 100)",
          "HZ"},
         {"only", BS_OPTION_TEXT, &uploader.only, "Store one half of a JFR recording: runtime or profile", "HALF"},
