@@ -7,7 +7,7 @@
 
 enum { WIDTH = 1200, MARGIN = 10, HEADER = 44, ROW = 18, PADDING = 4 };
 static const double glyph_width = 6.7, thinnest = 0.1;
-static const unsigned hues[] = {24, 36, 46, 12, 88, 150, 178, 202, 226, 268, 330};
+static const unsigned hues[] = {12, 20, 28, 36, 44, 52, 90, 170, 205};
 
 typedef struct {
     uint32_t node, depth;
@@ -67,7 +67,7 @@ static void write_color(drawing *d, const box *b)
     if (b->depth == 0 || node->is_remainder)
         bs_buf_text(d->out, "#d9dee6");
     else
-        bs_buf_printf(d->out, "hsl(%u,72%%,%u%%)", hues[bs_checksum(package, 0) % BS_COUNT(hues)],
+        bs_buf_printf(d->out, "hsl(%u,64%%,%u%%)", hues[bs_checksum(package, 0) % BS_COUNT(hues)],
                       72 + (unsigned)(bs_checksum(name, 0) % 7));
 }
 
