@@ -63,9 +63,10 @@ bool bs_parse_u64(bs_slice text, uint64_t *out)
 bool bs_parse_i64(bs_slice text, int64_t *out)
 {
     bool negative = bs_slice_starts_with(text, BS_S("-"));
-    size_t sign = negative || bs_slice_starts_with(text, BS_S("+"));
+    if (negative || bs_slice_starts_with(text, BS_S("+")))
+        text = (bs_slice){text.data + 1, text.size - 1};
     uint64_t size;
-    if (!bs_parse_u64(bs_slice_sub(text, sign, text.size), &size) || size > (uint64_t)INT64_MAX + negative)
+    if (!bs_parse_u64(text, &size) || size > (uint64_t)INT64_MAX + negative)
         return false;
     *out = (int64_t)(negative ? -size : size);
     return true;

@@ -127,7 +127,7 @@ static bs_code open_stacks(const bs_part *part, bs_budget *budget, bs_stack_curs
     *self = (page_cursor){
         .cursor = {.next = next_stack, .close = close_stacks, .frames = self->frames},
         .part = part,
-        .decoder = {part->symbols->frame_count, part->index->max_depth, self->frames},
+        .decoder = {part->symbols->frame_count, part->index->max_depth, .frames = self->frames},
         .page.budget = budget,
     };
     *out = &self->cursor;

@@ -17,7 +17,7 @@ static inline uint32_t bs_chunk_capacity(uint32_t column_count)
 
 static inline uint64_t bs_all_columns(uint32_t column_count)
 {
-    return UINT64_MAX >> (64 - column_count);
+    return column_count < 64 ? (UINT64_C(1) << column_count) - 1 : UINT64_MAX;
 }
 
 /* What an index knows of a chunk. */

@@ -7,8 +7,6 @@
 #include "storage/format/records.h"
 #include "storage/head/tables.h"
 
-enum { MOST_PREFETCHED = 8192 }; /* slots that stay in the second-level cache */
-
 /* What a batch's item is numbered in the current part or row. It is stale if `stamp` is not theirs. */
 typedef struct {
     uint32_t stamp, number;
@@ -22,7 +20,7 @@ typedef struct {
     bs_head_stream **streams;
 
     bs_head_part *part;
-    uint32_t part_stamp, row_stamp, lines_fetched;
+    uint32_t part_stamp, row_stamp;
     BS_VEC(uint32_t) frames; /* of one stack */
     bs_buf samples, contexts_used, record;
     size_t added; /* bytes of stacks and rows */
@@ -184,9 +182,6 @@ static bool resolve_stack(stager *s, bs_stack stack)
     s->frames.count = 0;
     if (!bs_arena_reserve(s->scratch, &s->frames, stack.count))
         return false;
-    /* At the first new stack, fetch the slots of all frames at once: one by one, each is a wait for memory. */
-    for (; s->lines_fetched < BS_MIN(s->batch->line_count, MOST_PREFETCHED); s->lines_fetched++)
-        bs_map_prefetch(&s->part->frame_numbers, s->line_hashes[s->lines_fetched]);
     size_t depth = 0;
     for (uint32_t left = stack.count; left-- > 0;) {
         uint32_t index = locations[left];
@@ -263,11 +258,8 @@ static bool has_context(const bs_row *row)
 
 static bool encode_samples(stager *s, const bs_row *row, uint32_t type_count, tally *sum)
 {
-    enum { LOOK_AHEAD = 8 };
     bool contexts = has_context(row);
     for (uint32_t i = 0; i < row->sample_count; i++) {
-        if (i + LOOK_AHEAD < row->sample_count)
- bs_map_prefetch(&s->part->stack_numbers, s->stack_hashes[row->stacks[i + LOOK_AHEAD]]);
         const int64_t *values = row->values + (size_t)i * type_count;
         uint64_t columns = 0;
         for (uint32_t column = 0; column < type_count; column++) {
@@ -367,13 +359,37 @@ static placed_row *place_rows(const bs_batch *batch, bs_arena *scratch)
     return rows;
 }
 
+/* Looks up what a batch of one service holds, with many fetches from memory under way at once. Left to the rows,
+ * each look-up would wait for its own. */
+static void find_known(stager *s)
+{
+    enum { LOOK_AHEAD = 16 };
+    const bs_batch *batch = s->batch;
+    const bs_map *stacks = &s->part->stack_numbers, *frames = &s->part->frame_numbers;
+    bool any_new = false;
+    for (uint32_t i = 0; i < batch->stack_count; i++) {
+        if (i + LOOK_AHEAD < batch->stack_count)
+            bs_map_prefetch(stacks, s->stack_hashes[i + LOOK_AHEAD]);
+        uint32_t number = bs_map_get(stacks, s->stack_hashes[i]);
+        s->stacks[i] = (memo){number == BS_NONE ? 0 : s->part_stamp, number};
+        any_new |= number == BS_NONE;
+    }
+    for (uint32_t i = 0; any_new && i < batch->location_count; i++) {
+        if (i + LOOK_AHEAD < batch->location_count)
+            bs_map_prefetch(frames, s->line_hashes[batch->locations[i + LOOK_AHEAD].first_line]);
+        const bs_location *location = &batch->locations[i];
+        uint32_t frame = bs_map_get(frames, s->line_hashes[location->first_line]);
+        s->locations[i] = (memo){frame != BS_NONE && location->line_count == 1 ? s->part_stamp : 0, frame};
+    }
+}
+
 static bs_code stage_services(stager *s, bs_head *head, bs_slice tenant, const bs_journal *journal, bs_staged *staged,
                               bs_error *err)
 {
     const placed_row *at = place_rows(s->batch, s->scratch);
     if (!at || !prepare(s))
         return bs_no_memory(err);
-    size_t most = head->engine->memory_limit / 4; /* beside two full heads, a flush must still fit */
+    size_t most = head->engine->memory_limit / 4; /* beside a full head, a flush must still fit */
     bs_code code = BS_OK;
     for (const placed_row *end = at + s->batch->row_count; code == BS_OK && at < end;) {
         bs_slice service = at->service;
@@ -381,6 +397,8 @@ static bs_code stage_services(stager *s, bs_head *head, bs_slice tenant, const b
             return bs_no_memory(err);
         s->part_stamp++;
         pthread_mutex_lock(&s->part->lock);
+        if (s->part_stamp == 1 && bs_slice_equal(end[-1].service, service))
+            find_known(s);
         for (; code == BS_OK && at < end && bs_slice_equal(at->service, service); at++) {
             code = stage_row(s, at->row, staged, err);
             if (s->added > most)

@@ -10,6 +10,7 @@
 
 enum {
     LARGEST_HEAD = 256 << 20, /* so that replaying two stays quick */
+    ROOMY_LIMIT = 400 << 20,
     FLUSHER_NICE = 2,
 };
 
@@ -109,8 +110,8 @@ bs_code bs_local_open(bs_engine *engine, const bs_db_options *options, bs_backen
     bs_local *local = malloc(sizeof *local);
     if (!local)
         return bs_no_memory(err);
-    /* Two heads, one filling and one being flushed, take at most two fifths of the memory. */
-    uint64_t largest = engine->memory_limit / 5;
+    /* A larger head spells out fewer stacks twice, but a small limit must leave room for a flush and the next head. */
+    uint64_t largest = engine->memory_limit / (engine->memory_limit < ROOMY_LIMIT ? 5 : 3);
     *local = (bs_local){
         .backend = {.write = bs_local_write,
                     .current = current,

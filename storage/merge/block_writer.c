@@ -40,9 +40,11 @@ static bs_code send(bs_block_writer *writer, bs_error *err)
 {
     if (writer->unsent.failed)
         return bs_no_memory(err);
-    if (!writer->file && writer->store->begin(writer->store, writer->block->key, BS_PUT_REPLACE, &writer->file, err)) {
+    bs_store *store = writer->store;
+    bs_code code = writer->file ? BS_OK : store->begin(store, writer->block->key, BS_PUT_REPLACE, &writer->file, err);
+    if (code != BS_OK) {
         writer->file = NULL;
-        return err->code;
+        return code;
     }
     bs_slice bytes = bs_buf_view(&writer->unsent);
     writer->unsent.size = 0;
