@@ -18,7 +18,6 @@ typedef struct {
     bs_fresh_uploads fresh;
     bs_blocks blocks;
     bs_ledger_key_file key_file; /* its ID is 0 if no upload has a key */
-    int64_t now;
 } intake;
 
 /* Takes the segments that `goal` had, as far as one round goes, and the writers that have no more to give. */
@@ -57,34 +56,6 @@ static bool is_unchanged(const bs_run *planned, const bs_run *now)
     return true;
 }
 
-/* Key files outlast their window by as much again, for retries that are still in segments when it ends. */
-static bool has_expired(const bs_ledger_key_file *file, int64_t now)
-{
-    return now - file->newest > 2 * BS_ARRIVAL_WINDOW;
-}
-
-static void expire_key_files(bs_ledger *ledger, int64_t now)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < ledger->key_files.count; i++)
-        if (!has_expired(&ledger->key_files.items[i], now))
-            ledger->key_files.items[kept++] = ledger->key_files.items[i];
-    ledger->key_files.count = kept;
-}
-
-/* Whether the intake leaves no segment behind that is old enough to repeat an expired key. */
-static bool may_expire(const intake *in, const bs_picture *picture, const bs_ledger *ledger)
-{
-    for (size_t i = 0; i < ledger->writers.count; i++) {
-        const bs_run *run = bs_picture_run(picture, ledger->writers.items[i].id);
-        const bs_pending *first = bs_run_find(run, ledger->writers.items[i].next);
-        if (first && first->segment->uploads.count &&
-            in->now - first->segment->uploads.items[0].arrival.second * BS_SECOND > BS_ARRIVAL_WINDOW)
-            return false;
-    }
-    return true;
-}
-
 static bs_code amend(void *context, const bs_picture *picture, bs_ledger *ledger, bs_arena *arena, bs_error *err)
 {
     const intake *in = context;
@@ -100,8 +71,6 @@ static bs_code amend(void *context, const bs_picture *picture, bs_ledger *ledger
     }
     if (in->key_file.id && !bs_arena_push(arena, &ledger->key_files, in->key_file))
         return bs_no_memory(err);
-    if (may_expire(in, picture, ledger))
-        expire_key_files(ledger, in->now);
     return BS_OK;
 }
 
@@ -137,7 +106,7 @@ static bs_code carry_out(bs_node *node, intake *in, bs_picture *picture, bs_pict
 static bs_code take_round(bs_node *node, bs_picture *picture, const bs_picture *goal, bs_writer_set writers,
                           bs_picture **next, bs_error *err)
 {
-    intake in = {.arena.budget = &node->bucket.engine->work, .now = bs_now(node->bucket.engine->clock)};
+    intake in = {.arena.budget = &node->bucket.engine->work};
     bs_code code = plan(&in, picture, goal, writers) ? BS_OK : bs_no_memory(err);
     if (code == BS_OK && in.runs.count)
         code = carry_out(node, &in, picture, next, err);
@@ -237,14 +206,51 @@ static bs_code seal_the_silent(bs_node *node, const bs_picture *watched, bs_writ
     return code;
 }
 
-/* With no writer there is no intake to drop the last key files. */
-static bs_code expire_idle_keys(bs_node *node, const bs_ledger *ledger, bs_error *err)
+static bool has_keys_before(const bs_ledger *ledger, int64_t time)
 {
-    intake nothing = {.now = bs_now(node->bucket.engine->clock)};
-    size_t count = ledger->key_files.count;
-    if (ledger->writers.count || count == 0 || !has_expired(&ledger->key_files.items[count - 1], nothing.now))
+    for (size_t i = 0; i < ledger->key_files.count; i++)
+        if (ledger->key_files.items[i].newest < time)
+            return true;
+    return false;
+}
+
+static bs_code drop_keys_before(void *time, const bs_picture *picture, bs_ledger *ledger, bs_arena *arena,
+                                bs_error *err)
+{
+    (void)picture, (void)arena, (void)err;
+    size_t kept = 0;
+    for (size_t i = 0; i < ledger->key_files.count; i++)
+        if (ledger->key_files.items[i].newest >= *(const int64_t *)time)
+            ledger->key_files.items[kept++] = ledger->key_files.items[i];
+    ledger->key_files.count = kept;
+    return BS_OK;
+}
+
+/* The earliest arrival in the picture's segments, or `time` if that is earlier. */
+static int64_t earliest_pending(const bs_picture *picture, int64_t time)
+{
+    for (const bs_run *run = picture->runs; run < picture->runs + picture->ledger.writers.count; run++) {
+        const bs_segment *first = run->segments.count ? run->segments.items[0].segment : NULL;
+        for (size_t i = 0; first && i < first->uploads.count; i++)
+            time = BS_MIN(time, first->uploads.items[i].arrival.second * BS_SECOND);
+    }
+    return time;
+}
+
+/* A retry may have waited in a segment through a long outage, so a key goes only after a look at every writer's.
+ * Half a window is left for uploads on their way to a segment, and another half lets key files go in batches. */
+static bs_code expire_keys(bs_node *node, const bs_ledger *known, bs_error *err)
+{
+    int64_t now = bs_now(node->bucket.engine->clock);
+    if (!has_keys_before(known, now - 2 * BS_ARRIVAL_WINDOW) || !bs_node_owns(node, "keys"))
         return BS_OK;
-    return bs_node_commit(node, &(bs_change){.amend = amend, .context = &nothing}, NULL, err);
+    bs_picture *picture;
+    if (bs_node_refresh(node, BS_ALL_WRITERS, &picture, err) != BS_OK)
+        return err->code;
+    int64_t time = earliest_pending(picture, now - BS_ARRIVAL_WINDOW / 2) - BS_ARRIVAL_WINDOW;
+    bool any = has_keys_before(&picture->ledger, time);
+    bs_picture_unref(picture);
+    return any ? bs_node_commit(node, &(bs_change){.amend = drop_keys_before, .context = &time}, NULL, err) : BS_OK;
 }
 
 bs_code bs_node_tend(bs_node *node, bs_error *err)
@@ -255,8 +261,7 @@ bs_code bs_node_tend(bs_node *node, bs_error *err)
     bs_arena arena = {.budget = &node->bucket.engine->work};
     writer_ids ids = {0};
     bs_picture *picture = bs_node_known(node);
-    bs_code code =
-        watch(node, picture, &arena, &ids) ? expire_idle_keys(node, &picture->ledger, err) : bs_no_memory(err);
+    bs_code code = watch(node, picture, &arena, &ids) ? expire_keys(node, &picture->ledger, err) : bs_no_memory(err);
     bs_writer_set silent = {.ids = ids.items, .count = ids.count};
     if (code == BS_OK && silent.count && (code = seal_the_silent(node, picture, silent, err)) == BS_OK)
         code = refresh_and_take_in(node, silent, err);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "storage/cluster/layout.h"
 #include "storage/format/envelope.h"
 
@@ -59,6 +60,11 @@ bs_code bs_key_file_get(bs_store *store, uint64_t id, bs_budget *budget, bs_key_
     bs_arena arena = {.budget = budget};
     bs_slice body;
     bs_code code = bs_envelope_get(store, bs_key_for(BS_KEY_FOLDER, id).text, MAGIC, &arena, &body, err);
+    if (code == BS_CORRUPT) {
+        bs_log(BS_WARN, "retry keys are lost, so a retry of their uploads would count again", bs_log_cause(err));
+        body = (bs_slice){0};
+        code = BS_OK;
+    }
     if (code == BS_OK && !(*out = decode(body, budget)))
         code = bs_no_memory(err);
     bs_arena_free(&arena);

@@ -18,7 +18,7 @@ typedef struct bs_key_file bs_key_file;
 /* Sorts the arrivals, and stores them. */
 bs_code bs_key_file_put(bs_store *store, uint64_t id, bs_arrival *arrivals, size_t count, bs_budget *budget,
                         bs_error *err);
-/* The caller owns one reference. */
+/* The caller owns one reference. A damaged file is logged and has no keys: it must not stop a whole cluster. */
 bs_code bs_key_file_get(bs_store *store, uint64_t id, bs_budget *budget, bs_key_file **out, bs_error *err);
 bs_key_file *bs_key_file_ref(bs_key_file *file);
 /* Accepts NULL. */

@@ -99,12 +99,13 @@ static bs_code next_manifest(const bs_picture *picture, const bs_change *change,
     bs_ledger ledger;
     if (bs_ledger_decode(picture->manifest->extra, arena, &ledger, err) != BS_OK)
         return err->code;
-    if (change->edit.added_count && change->seen < ledger.fence)
-        return bs_fail(err, BS_EXISTS, "the new blocks waited so long that the collector may have removed them");
     if (change->edit.deletion)
         ledger.key_files.count = 0;
     if (change->amend && change->amend(change->context, picture, &ledger, arena, err) != BS_OK)
         return err->code;
+    bool adds_objects = change->edit.added_count || ledger.key_files.count > picture->ledger.key_files.count;
+    if (adds_objects && change->seen < picture->ledger.fence)
+        return bs_fail(err, BS_EXISTS, "the new objects waited so long that the collector may have removed them");
     bs_buf bytes = {.budget = arena->budget};
     bs_ledger_encode(&ledger, &bytes);
     bs_slice extra = bs_buf_view(&bytes);

@@ -64,7 +64,7 @@ bool bs_node_owns(bs_node *node, const char *job);
 
 typedef struct {
     bs_edit edit;
-    /* If the edit adds objects: the newest manifest that was known before the first of them was stored. */
+    /* If it adds blocks or a key file: the newest manifest that was known before the first of them was stored. */
     uint64_t seen;
     /* Changes a copy of the ledger, whose lists live in the arena. It is called again after each lost race, with the
      * newer picture. BS_EXISTS gives up. May be NULL. */

@@ -133,9 +133,9 @@ static uint8_t choose_upload(void)
     return world.upload_count++;
 }
 
-static void write_segment(bs_node *node)
+static void write_segment(bs_node *node, uint8_t first, uint8_t second)
 {
-    uint8_t uploads[] = {choose_upload(), choose_upload()};
+    uint8_t uploads[] = {first, second};
     bs_segment_draft draft = {0};
     for (size_t i = 0; i < BS_COUNT(uploads); i++) {
         bs_block *block = toy_block(1);
@@ -204,8 +204,10 @@ static void check_beliefs(void)
 static void act_as_writer(void *context)
 {
     member *m = context;
-    for (unsigned i = 0; i < WRITES && !(m->dead = i == m->life); i++)
-        write_segment(&m->node);
+    for (unsigned i = 0; i < WRITES && !(m->dead = i == m->life); i++) {
+        uint8_t first = choose_upload();
+        write_segment(&m->node, first, choose_upload());
+    }
     if (!m->dead && sim_random(3) == 0)
         bs_node_leave(&m->node, &(bs_error){0});
     world.writing--;
@@ -253,17 +255,33 @@ static void settle(void)
     bs_node_close(&node);
 }
 
-static void simulate(uint64_t seed)
+static void begin_world(uint64_t seed)
 {
     bs_error err;
     sim_reset(seed);
     memset(&world, 0, sizeof world);
     world.seed = seed;
-    world.writing = NODES;
     assert_int_equal(bs_engine_init(&world.engine, &(bs_db_options){.clock = &sim_clock}, &err), BS_OK);
     assert_int_equal(bs_page_cache_open(&sim_store, NULL, 0, NULL, &world.cache, &err), BS_OK);
-    for (member *m = world.members; m < world.members + NODES; m++) {
+    for (member *m = world.members; m < world.members + NODES; m++)
         open_node(&m->node);
+}
+
+static void end_world(void)
+{
+    for (member *m = world.members; m < world.members + NODES; m++)
+        bs_node_close(&m->node);
+    settle();
+    bs_page_cache_close(world.cache);
+    bs_engine_free(&world.engine);
+    sim_reset(0);
+}
+
+static void simulate(uint64_t seed)
+{
+    begin_world(seed);
+    world.writing = NODES;
+    for (member *m = world.members; m < world.members + NODES; m++) {
         m->life = 1 + sim_random(3 * WRITES);
         sim_spawn(act_as_writer, m);
         sim_spawn(act_as_keeper, m);
@@ -271,11 +289,56 @@ static void simulate(uint64_t seed)
             sim_spawn(act_as_user, m);
     }
     sim_run(LONG_STALL, check_beliefs);
-    for (member *m = world.members; m < world.members + NODES; m++)
-        bs_node_close(&m->node);
-    settle();
-    bs_page_cache_close(world.cache);
-    bs_engine_free(&world.engine);
+    end_world();
+}
+
+static void a_retry_that_waits_in_a_segment_through_a_long_outage_counts_once(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        begin_world(seed);
+        bs_node *first = &world.members[0].node, *second = &world.members[1].node;
+        bs_error err;
+        world.has_key[0] = true;
+        write_segment(first, 0, 1);
+        assert_int_equal(bs_node_tend(first, &err), BS_OK);
+        write_segment(second, 0, 2);
+        sim_advance(BS_HOUR);
+        write_segment(first, 3, 4);
+        assert_int_equal(bs_node_tend(first, &err), BS_OK);
+        end_world();
+    }
+}
+
+static bs_code raise_fence(void *context, const bs_picture *picture, bs_ledger *ledger, bs_arena *arena, bs_error *err)
+{
+    (void)context, (void)arena, (void)err;
+    ledger->fence = picture->manifest->number + 1;
+    return BS_OK;
+}
+
+/* Retention keeps nothing, and during the first merge another node raises the fence. */
+static bs_code merge_to_nothing(void *other, bs_picture *picture, bs_block **inputs, size_t count, bs_blocks *out,
+                                bs_error *err)
+{
+    (void)inputs, (void)count, (void)out;
+    return picture->ledger.fence ? BS_OK : bs_node_commit(other, &(bs_change){.amend = raise_fence}, NULL, err);
+}
+
+static void the_fence_bars_a_key_file_that_comes_with_no_block(void **state)
+{
+    (void)state;
+    begin_world(1);
+    bs_node *node = &world.members[0].node;
+    node->merge = merge_to_nothing;
+    node->context = &world.members[1].node;
+    world.has_key[0] = true;
+    write_segment(node, 0, 1);
+    memset(world.acknowledged, 0, sizeof world.acknowledged);
+    assert_int_equal(bs_node_flush(node, &(bs_error){0}), BS_OK);
+    assert_int_equal(sim_count(BS_KEY_FOLDER), 2);
+    assert_int_equal(node->picture->ledger.key_files.count, 1);
+    end_world();
 }
 
 static void no_interleaving_loses_or_doubles_an_upload_or_leaves_garbage(void **state)
@@ -286,7 +349,6 @@ static void no_interleaving_loses_or_doubles_an_upload_or_leaves_garbage(void **
     assert_true(!setting || bs_parse_u64(bs_slice_of(setting), &runs));
     for (uint64_t seed = 1; seed <= runs; seed++)
         simulate(seed);
-    sim_reset(0);
 
     const struct {
         const char *name;
@@ -306,6 +368,10 @@ static void no_interleaving_loses_or_doubles_an_upload_or_leaves_garbage(void **
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(no_interleaving_loses_or_doubles_an_upload_or_leaves_garbage)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_interleaving_loses_or_doubles_an_upload_or_leaves_garbage),
+        cmocka_unit_test(a_retry_that_waits_in_a_segment_through_a_long_outage_counts_once),
+        cmocka_unit_test(the_fence_bars_a_key_file_that_comes_with_no_block),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
