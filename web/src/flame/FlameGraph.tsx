@@ -17,6 +17,14 @@ interface Props {
   onZoom: (path: string[]) => void;
 }
 
+/** An element of its own, so that moving the mouse repaints nothing on the canvas. */
+function Outline({ frame, layout }: { frame: Frame; layout: Layout }) {
+  const { left, right } = layout.box(frame);
+  return (
+    <div class="outline" style={{ left, top: frame.depth * ROW_HEIGHT, width: right - left, height: ROW_HEIGHT - 1 }} />
+  );
+}
+
 /** A canvas the size of the visible part stays in place over a tall, scrolling box, so depth costs nothing. */
 export function FlameGraph({ tree, whole, focus, formats, matches, onZoom }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
@@ -35,9 +43,8 @@ export function FlameGraph({ tree, whole, focus, formats, matches, onZoom }: Pro
   useLayoutEffect(() => {
     // After a zoom, a caller of the focus holds only the focus's part, so its value would mislead.
     const describe = (frame: Frame) => (tree.diff || frame.depth < focus.depth ? "" : formats.value(frame.total));
-    if (canvas.current)
-      draw(canvas.current, { layout, palette, scrollTop, height, matches, active: activeFrame, describe });
-  }, [layout, palette, scrollTop, height, matches, activeFrame, formats, tree, focus]);
+    if (canvas.current) draw(canvas.current, { layout, palette, scrollTop, height, matches, describe });
+  }, [layout, palette, scrollTop, height, matches, formats, tree, focus]);
 
   useLayoutEffect(() => {
     scroller.current?.scrollTo({ top: (focus.depth - 3) * ROW_HEIGHT });
@@ -86,6 +93,7 @@ export function FlameGraph({ tree, whole, focus, formats, matches, onZoom }: Pro
           onMouseLeave={() => setPointed(undefined)}
           onBlur={() => setPointed(undefined)}
         />
+        {activeFrame && <Outline frame={activeFrame} layout={layout} />}
       </div>
       {active && (
         <Tooltip at={active.at}>

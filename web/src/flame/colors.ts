@@ -7,7 +7,6 @@ export interface Palette {
   faintText: string;
   neutral: string;
   faint: string;
-  outline: string;
   named: (name: string) => string;
   changed: (baseShare: number, share: number) => string;
 }
@@ -31,7 +30,6 @@ export function paletteFor(dark: boolean): Palette {
     faintText: dark ? "#79828f" : "#8a93a1",
     neutral,
     faint: dark ? "#232933" : "#eef0f4",
-    outline: dark ? "#ffffff" : "#161a22",
     named(name) {
       let color = colors.get(name);
       if (color === undefined) {

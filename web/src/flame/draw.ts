@@ -11,7 +11,6 @@ export interface Scene {
   height: number;
   /** Set during a search, when other frames fade. */
   matches: ((name: string) => boolean) | undefined;
-  active: Frame | undefined;
   /** A frame's value as text. */
   describe: (frame: Frame) => string;
 }
@@ -67,7 +66,7 @@ function drawLevel(context: CanvasRenderingContext2D, scene: Scene, level: Frame
 }
 
 export function draw(canvas: HTMLCanvasElement, scene: Scene): void {
-  const { layout, scrollTop, height, active } = scene;
+  const { layout, scrollTop, height } = scene;
   const context = canvas.getContext("2d");
   if (!context) return;
   canvas.width = Math.round(layout.width * devicePixelRatio);
@@ -79,15 +78,5 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene): void {
 
   for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth * ROW_HEIGHT < scrollTop + height; depth++) {
     drawLevel(context, scene, layout.tree.levels[depth] ?? [], depth * ROW_HEIGHT - scrollTop, glyph);
-  }
-  if (active) {
-    const { left, right } = layout.box(active);
-    context.strokeStyle = scene.palette.outline;
-    context.strokeRect(
-      left + 0.5,
-      active.depth * ROW_HEIGHT - scrollTop + 0.5,
-      Math.max(1, right - left - 2),
-      ROW_HEIGHT - 2,
-    );
   }
 }
