@@ -4,91 +4,138 @@
 
 #include "base/text.h"
 #include "ingest/builder.h"
-#include "ingest/otlp/attributes.h"
+#include "ingest/fields.h"
 
 static const char *const state_names[BS_SCHED_STATES] = {
     "interruptible_sleep", "uninterruptible_sleep", "probably_running", "preempted", "unknown", "woken", "migrated",
     "after_wakeup",        "after_preemption",
 };
 
-/* The event's kind, or -1. */
-static int kind_of(const Otlp__Span *span)
+static bool read_value(bs_slice message, bs_span_value *out, bool *nested)
 {
-    static const char *const names[] = {"sched_switch", "sched_wakeup", "sched_migrate"};
+    enum { STRING = 1, BOOLEAN, INTEGER, ARRAY = 5, MAP };
+    bs_reader in = bs_reader_of(message);
+    while (in.next < in.end) {
+        uint64_t tag = bs_read_varint(&in);
+        *nested |= tag == BS_SIZED_TAG(ARRAY) || tag == BS_SIZED_TAG(MAP);
+        if (tag == BS_SIZED_TAG(STRING))
+            *out = (bs_span_value){.text = bs_field_bytes(&in)};
+        else if (tag == BS_NUMBER_TAG(BOOLEAN))
+            *out = (bs_span_value){.text = bs_read_varint(&in) ? BS_S("true") : BS_S("false")};
+        else if (tag == BS_NUMBER_TAG(INTEGER))
+            *out = (bs_span_value){.is_number = true, .number = bs_read_varint(&in)};
+        else
+            bs_field_skip(&in, tag, BS_FIELDS_UP_TO(INTEGER));
+    }
+    return !in.failed;
+}
+
+static bool read_attribute(bs_slice message, bs_span *span)
+{
+    enum { KEY = 1, VALUE };
+    static const bs_slice keys[BS_SPAN_ATTRIBUTES] = {
+        BS_SLICE_INIT("tgid"),    BS_SLICE_INIT("pid"),      BS_SLICE_INIT("state"),
+        BS_SLICE_INIT("preempt"), BS_SLICE_INIT("cpu.orig"), BS_SLICE_INIT("cpu.dest"),
+    };
+    bs_reader in = bs_reader_of(message);
+    bs_slice key = {0};
+    bs_span_value value = {0};
+    while (in.next < in.end) {
+        uint64_t tag = bs_read_varint(&in);
+        if (tag == BS_SIZED_TAG(KEY))
+            key = bs_field_bytes(&in);
+        else if (tag != BS_SIZED_TAG(VALUE))
+            bs_field_skip(&in, tag, BS_FIELDS_UP_TO(VALUE));
+        else if (!read_value(bs_field_bytes(&in), &value, &span->nested))
+            return false;
+    }
+    for (size_t i = 0; i < BS_COUNT(keys); i++)
+        if (bs_slice_equal(key, keys[i]))
+            span->attributes[i] = value;
+    return !in.failed;
+}
+
+bool bs_span_read(bs_slice message, bs_span *out)
+{
+    enum { TRACE_ID = 1, PARENT_ID = 4, NAME, START = 7, ATTRIBUTE = 9 };
+    *out = (bs_span){0};
+    bs_reader in = bs_reader_of(message);
+    while (in.next < in.end) {
+        uint64_t tag = bs_read_varint(&in);
+        if (tag == BS_SIZED_TAG(TRACE_ID))
+            out->trace_id = bs_field_bytes(&in);
+        else if (tag == BS_SIZED_TAG(PARENT_ID))
+            out->parent_id = bs_field_bytes(&in);
+        else if (tag == BS_SIZED_TAG(NAME))
+            out->name = bs_field_bytes(&in);
+        else if (tag == (START << 3 | BS_WIRE_FIXED64))
+            out->start = bs_read_u64le(&in);
+        else if (tag != BS_SIZED_TAG(ATTRIBUTE))
+            bs_field_skip(&in, tag, 1 << TRACE_ID | 1 << PARENT_ID | 1 << NAME | 1 << START | 1 << ATTRIBUTE);
+        else if (!read_attribute(bs_field_bytes(&in), out))
+            return false;
+    }
+    return !in.failed;
+}
+
+/* The event's kind, or -1. */
+static int kind_of(const bs_span *span)
+{
+    static const bs_slice names[] = {BS_SLICE_INIT("sched_switch"), BS_SLICE_INIT("sched_wakeup"),
+                                     BS_SLICE_INIT("sched_migrate")};
     for (int kind = 0; kind < (int)BS_COUNT(names); kind++)
-        if (strcmp(span->name, names[kind]) == 0)
+        if (bs_slice_equal(span->name, names[kind]))
             return kind;
     return -1;
 }
 
-bool bs_sched_is_event(const Otlp__Span *span)
+bool bs_sched_is_event(const bs_span *span)
 {
     return kind_of(span) >= 0;
 }
 
-static const Otlp__AnyValue *attribute(const Otlp__Span *span, const char *key)
-{
-    static const Otlp__AnyValue none = OTLP__ANY_VALUE__INIT;
-    for (size_t i = 0; i < span->n_attributes; i++)
-        if (span->attributes[i]->value && strcmp(span->attributes[i]->key, key) == 0)
-            return span->attributes[i]->value;
-    return &none;
-}
-
-static bs_slice text_of(const Otlp__AnyValue *value)
-{
-    if (value->value_case == OTLP__ANY_VALUE__VALUE_BOOL_VALUE)
-        return value->bool_value ? BS_S("true") : BS_S("false");
-    return value->value_case == OTLP__ANY_VALUE__VALUE_STRING_VALUE ? bs_otlp_bytes(value->string_value) : BS_S("");
-}
-
 /* -1 unless it is a decimal uint32. */
-static int64_t number_of(const Otlp__AnyValue *value)
+static int64_t number_of(bs_span_value value)
 {
-    uint64_t number;
-    if (value->value_case == OTLP__ANY_VALUE__VALUE_INT_VALUE)
-        number = (uint64_t)value->int_value;
-    else if (!bs_parse_u64(text_of(value), &number))
-        return -1;
-    return number <= UINT32_MAX ? (int64_t)number : -1;
+    bool parsed = value.is_number || bs_parse_u64(value.text, &value.number);
+    return parsed && value.number <= UINT32_MAX ? (int64_t)value.number : -1;
 }
 
-static uint8_t switch_class(const Otlp__Span *span)
+static uint8_t switch_class(const bs_span *span)
 {
-    if (bs_slice_is(text_of(attribute(span, "preempt")), "true"))
+    if (bs_slice_is(span->attributes[BS_SPAN_PREEMPT].text, "true"))
         return BS_SCHED_PREEMPTED;
-    bs_slice state = text_of(attribute(span, "state"));
     for (uint8_t known = 0; known <= BS_SCHED_PROBABLY_RUNNING; known++)
-        if (bs_slice_is(state, state_names[known]))
+        if (bs_slice_is(span->attributes[BS_SPAN_STATE].text, state_names[known]))
             return known;
     return BS_SCHED_UNKNOWN;
 }
 
-bs_code bs_sched_read_event(const Otlp__Span *span, bs_sched_event *out, bs_error *err)
+bs_code bs_sched_read_event(const bs_span *span, bs_sched_event *out, bs_error *err)
 {
     static const bs_sched_ids none;
-    int64_t tgid = number_of(attribute(span, "tgid")), pid = number_of(attribute(span, "pid"));
+    int64_t tgid = number_of(span->attributes[BS_SPAN_TGID]), pid = number_of(span->attributes[BS_SPAN_PID]);
     if (tgid < 0 || pid < 0)
-        return bs_fail(err, BS_INVALID, "a %s span's %s is not a decimal uint32", span->name,
+        return bs_fail(err, BS_INVALID, "a %.*s span's %s is not a decimal uint32", BS_FMT(span->name),
                        tgid < 0 ? "tgid" : "pid");
-    if (span->start_time_unix_nano == 0 || span->start_time_unix_nano > INT64_MAX)
-        return bs_fail(err, BS_INVALID, "a %s span has no valid start time", span->name);
-    if (span->trace_id.len != sizeof none.trace || memcmp(span->trace_id.data, none.trace, sizeof none.trace) == 0)
-        return bs_fail(err, BS_INVALID, "a %s span's trace ID is not 16 bytes, or is all zero", span->name);
-    if (span->parent_span_id.len != 0 && span->parent_span_id.len != sizeof none.span)
-        return bs_fail(err, BS_INVALID, "a %s span's parent ID is neither empty nor 8 bytes", span->name);
+    if (span->start == 0 || span->start > INT64_MAX)
+        return bs_fail(err, BS_INVALID, "a %.*s span has no valid start time", BS_FMT(span->name));
+    if (span->trace_id.size != sizeof none.trace || memcmp(span->trace_id.data, none.trace, sizeof none.trace) == 0)
+        return bs_fail(err, BS_INVALID, "a %.*s span's trace ID is not 16 bytes, or is all zero", BS_FMT(span->name));
+    if (span->parent_id.size != 0 && span->parent_id.size != sizeof none.span)
+        return bs_fail(err, BS_INVALID, "a %.*s span's parent ID is neither empty nor 8 bytes", BS_FMT(span->name));
     *out = (bs_sched_event){
         .thread = {.tgid = (uint32_t)tgid, .pid = (uint32_t)pid},
-        .time = (int64_t)span->start_time_unix_nano,
+        .time = (int64_t)span->start,
         .kind = (uint8_t)kind_of(span),
     };
     memcpy(out->ids.trace, span->trace_id.data, sizeof none.trace);
-    if (span->parent_span_id.len)
-        memcpy(out->ids.span, span->parent_span_id.data, sizeof none.span);
+    if (span->parent_id.size)
+        memcpy(out->ids.span, span->parent_id.data, sizeof none.span);
     if (out->kind == BS_SCHED_MIGRATE) {
         out->state = BS_SCHED_MIGRATED;
-        out->from_cpu = number_of(attribute(span, "cpu.orig"));
-        out->to_cpu = number_of(attribute(span, "cpu.dest"));
+        out->from_cpu = number_of(span->attributes[BS_SPAN_FROM_CPU]);
+        out->to_cpu = number_of(span->attributes[BS_SPAN_TO_CPU]);
     } else {
         out->state = out->kind == BS_SCHED_SWITCH ? switch_class(span) : BS_SCHED_WOKEN;
     }

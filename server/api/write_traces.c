@@ -6,6 +6,7 @@
 #include "server/api/messages.h"
 #include "server/api/write_set.h"
 #include "server/app.h"
+#include "server/protobuf/field.h"
 
 #define SPANS(variable, outcome)                                                                                       \
     BS_COUNTER(variable, "basalt_scheduler_spans_total{outcome=\"" outcome "\"}", "OTLP spans, by what became of them.")
@@ -15,10 +16,13 @@ SPANS(malformed, "rejected")
 SPANS(late, "late")
 SPANS(duplicates, "duplicate")
 
+/* The numbers of the fields that lead to a span, as in proto/otlp.proto. */
+enum { RESOURCE_SPANS_FIELD = 1, RESOURCE_FIELD = 1, SCOPE_SPANS_FIELD = 2, SPAN_FIELD = 2 };
+
 typedef struct {
     bs_write_set set;
     int64_t now;
-    bs_labels *resources;
+    BS_VEC(bs_labels) resources;
     bs_sched_events events;
     size_t rejected;
     bs_error first_rejection;
@@ -33,16 +37,20 @@ static void reject(receipt *r, size_t count, const bs_error *cause)
 
 /* What the events of one resource share. Read at its first event, as most resources of other senders have none. */
 typedef struct {
+    const Otlp__Resource *resource;
     uint32_t index;
     uint64_t source;
     const bs_ingest_limits *limits;
 } origin;
 
-static bs_code read_origin(receipt *r, const Otlp__Resource *resource, origin *o, bs_error *err)
+static bs_code read_origin(receipt *r, origin *o, bs_error *err)
 {
     bs_call *call = r->set.call;
-    bs_labels *labels = &r->resources[o->index];
-    if (bs_otlp_labels(call->arena, NULL, resource, NULL, labels, err) != BS_OK)
+    o->index = (uint32_t)r->resources.count;
+    if (!bs_arena_push(call->arena, &r->resources, (bs_labels){0}))
+        return bs_no_memory(err);
+    bs_labels *labels = &r->resources.items[o->index];
+    if (bs_otlp_labels(call->arena, NULL, o->resource, NULL, labels, err) != BS_OK)
         return err->code;
     o->source = bs_hash_bytes(call->query.tenants[0]);
     for (size_t i = 0; i < labels->count; i++)
@@ -52,7 +60,7 @@ static bs_code read_origin(receipt *r, const Otlp__Resource *resource, origin *o
     return BS_OK;
 }
 
-static bs_code read_span(receipt *r, const Otlp__Span *span, const origin *o, bs_error *err)
+static bs_code read_event(receipt *r, const bs_span *span, const origin *o, bs_error *err)
 {
     bs_sched_event event;
     if (bs_sched_read_event(span, &event, err) != BS_OK ||
@@ -68,20 +76,63 @@ static bs_code read_span(receipt *r, const Otlp__Span *span, const origin *o, bs
     return bs_arena_push(r->set.call->arena, &r->events, event) ? BS_OK : bs_no_memory(err);
 }
 
-static bs_code read_resource(receipt *r, const Otlp__ResourceSpans *resource, uint32_t index, bs_error *err)
+typedef bs_code (*visitor)(receipt *r, origin *o, bs_slice message, bs_error *err);
+
+/* Visits each message in one field of a message. */
+static bs_code each(receipt *r, origin *o, bs_slice message, uint32_t number, visitor visit, bs_error *err)
 {
-    origin o = {.index = index};
-    for (size_t scope = 0; scope < resource->n_scope_spans; scope++) {
-        for (size_t i = 0; i < resource->scope_spans[scope]->n_spans; i++) {
-            const Otlp__Span *span = resource->scope_spans[scope]->spans[i];
-            if (!bs_sched_is_event(span))
-                bs_stat_add(&discarded, 1);
-            else if ((!o.limits && read_origin(r, resource->resource, &o, err) != BS_OK) ||
-                     read_span(r, span, &o, err) != BS_OK)
-                return err->code;
-        }
+    bs_reader in = bs_reader_of(message);
+    for (bs_wire_field field; bs_wire_next(&in, &field);) {
+        if (field.number == number && field.wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+            bs_reader_fail(&in);
+        else if (field.number == number && visit(r, o, field.bytes, err) != BS_OK)
+            return err->code;
     }
-    return BS_OK;
+    return in.failed ? bs_fail(err, BS_INVALID, "the export of traces is damaged or cut short") : BS_OK;
+}
+
+static bs_code check_nesting(const receipt *r, bs_slice span, bs_error *err)
+{
+    bs_arena scratch = {.budget = r->set.call->arena->budget};
+    ProtobufCMessage *unused;
+    bs_code code = bs_proto_unpack(&scratch, &otlp__span__descriptor, span, &unused, err);
+    bs_arena_free(&scratch);
+    return code;
+}
+
+static bs_code read_span(receipt *r, origin *o, bs_slice message, bs_error *err)
+{
+    bs_span span;
+    if (!bs_span_read(message, &span))
+        return bs_fail(err, BS_INVALID, "a span is damaged or cut short");
+    if (span.nested && check_nesting(r, message, err) != BS_OK)
+        return err->code;
+    if (!bs_sched_is_event(&span)) {
+        bs_stat_add(&discarded, 1);
+        return BS_OK;
+    }
+    return o->limits || read_origin(r, o, err) == BS_OK ? read_event(r, &span, o, err) : err->code;
+}
+
+static bs_code read_scope(receipt *r, origin *o, bs_slice message, bs_error *err)
+{
+    return each(r, o, message, SPAN_FIELD, read_span, err);
+}
+
+static bs_code read_resource(receipt *r, origin *o, bs_slice message, bs_error *err)
+{
+    ProtobufCMessage *resource = NULL;
+    bs_code code = bs_proto_unpack(r->set.call->arena, &otlp__resource__descriptor, message, &resource, err);
+    o->resource = (const Otlp__Resource *)resource;
+    return code;
+}
+
+static bs_code read_resource_spans(receipt *r, origin *o, bs_slice message, bs_error *err)
+{
+    *o = (origin){0};
+    if (each(r, o, message, RESOURCE_FIELD, read_resource, err) != BS_OK)
+        return err->code;
+    return each(r, o, message, SCOPE_SPANS_FIELD, read_scope, err);
 }
 
 /* Adds the samples of one source. If the client is to blame, only that source's events are rejected. */
@@ -90,7 +141,7 @@ static bs_code add_source(receipt *r, const bs_sched_sample *samples, size_t cou
 {
     if (bs_write_set_check_spent(&r->set, err) != BS_OK)
         return err->code;
-    bs_labels labels = r->resources[samples->cause->resource];
+    bs_labels labels = r->resources.items[samples->cause->resource];
     bs_slice service = bs_request_service(labels);
     bs_upload upload = bs_write_set_upload(&r->set, service);
     bs_batches batches = {bs_arena_new(upload.arena, bs_batch), 1, 1};
@@ -164,15 +215,9 @@ static bs_code store(receipt *r, ProtobufCMessage **response, bs_error *err)
 
 static bs_code handle_traces(bs_call *call, const ProtobufCMessage *message, ProtobufCMessage **response, bs_error *err)
 {
-    const Otlp__TracesRequest *request = (const Otlp__TracesRequest *)message;
-    receipt r = {
-        .set = {.call = call},
-        .now = bs_now(call->app->clock),
-        .resources = bs_arena_array(call->arena, bs_labels, request->n_resource_spans),
-    };
-    bs_code code = r.resources ? BS_OK : bs_no_memory(err);
-    for (uint32_t i = 0; code == BS_OK && i < request->n_resource_spans; i++)
-        code = read_resource(&r, request->resource_spans[i], i, err);
+    (void)message;
+    receipt r = {.set = {.call = call}, .now = bs_now(call->app->clock)};
+    bs_code code = each(&r, &(origin){0}, call->body, RESOURCE_SPANS_FIELD, read_resource_spans, err);
     if (code == BS_OK)
         code = store(&r, response, err);
     bs_write_set_free(&r.set);
@@ -180,8 +225,8 @@ static bs_code handle_traces(bs_call *call, const ProtobufCMessage *message, Pro
 }
 
 static const bs_route trace_routes[] = {
-    {BS_WRITE_RPC("/v1/traces", handle_traces, otlp__traces), .otlp = true},
+    {BS_WRITE_RPC("/v1/traces", handle_traces, otlp__traces), .otlp = true, .reads_wire = true},
     {BS_WRITE_RPC("/opentelemetry.proto.collector.trace.v1.TraceService/Export", handle_traces, otlp__traces),
-     .otlp = true},
+     .otlp = true, .reads_wire = true},
 };
 BS_ROUTES(trace_routes)

@@ -123,5 +123,7 @@ def test_deeply_nested_attributes_are_refused(client):
     value = b""
     for _ in range(2000):
         value = encode({5: {1: value}})
-    reply = client.post("/v1/traces", encode({1: {1: {1: {1: "key", 2: value}}}}), otlp.PROTOBUF)
-    assert (reply.status, b"nested" in reply.body) == (400, True)
+    attribute = {1: "key", 2: value}
+    for resource_spans in ({1: {1: attribute}}, {2: {2: {9: attribute}}}):
+        reply = client.post("/v1/traces", encode({1: resource_spans}), otlp.PROTOBUF)
+        assert (reply.status, b"nested" in reply.body) == (400, True)

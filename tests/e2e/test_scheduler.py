@@ -83,6 +83,12 @@ def test_malformed_events_are_reported_and_other_spans_are_dropped_without_a_wor
     assert client.metric("basalt_scheduler_spans_total", outcome="discarded") == 1
 
 
+def test_a_damaged_request_stores_nothing(client):
+    for body in (traces([switch(0), switch(1)[:-1]], service="damaged"), traces([switch(0)], service="damaged")[:-1]):
+        assert client.post("/v1/traces", body, PROTOBUF).status == 400
+    assert client.total(SWITCHES, of("damaged")) == 0
+
+
 def test_a_resource_whose_labels_are_refused_is_refused_each_time(client):
     for _ in range(2):
         rejected, cause = send(client, "long", switch(0), host="x" * 3000)

@@ -49,9 +49,13 @@ static void pair_resource(const bs_upload *upload, bs_pairing *pairing, const Ot
         bs_sched_events events = {0};
         bs_sched_event event;
         for (size_t i = 0; i < resource->scope_spans[at]->n_spans; i++) {
-            const Otlp__Span *span = resource->scope_spans[at]->spans[i];
-            if (bs_sched_is_event(span) && bs_sched_read_event(span, &event, &err) == BS_OK &&
-                !bs_arena_push(upload->arena, &events, event))
+            bs_buf wire = {0};
+            bs_proto_pack(&resource->scope_spans[at]->spans[i]->base, &wire);
+            bs_span span;
+            bool valid = bs_span_read(bs_buf_view(&wire), &span) && bs_sched_is_event(&span) &&
+                         bs_sched_read_event(&span, &event, &err) == BS_OK;
+            bs_buf_free(&wire);
+            if (valid && !bs_arena_push(upload->arena, &events, event))
                 return;
         }
         bs_pairing_result result;
@@ -74,6 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bs_error err;
     if (bs_proto_unpack(&arena, &otlp__profiles_request__descriptor, (bs_slice){data, size}, &message, &err) == BS_OK)
         decode_profiles(&upload, (const Otlp__ProfilesRequest *)message);
+    bs_span_read((bs_slice){data, size}, &(bs_span){0});
     bs_pairing *pairing = bs_pairing_new(&budget, (bs_pairing_limits){.max_events = 6, .max_threads = 2});
     if (pairing &&
         bs_proto_unpack(&arena, &otlp__traces_request__descriptor, (bs_slice){data, size}, &message, &err) == BS_OK) {

@@ -1,4 +1,4 @@
-/* fields.h: reading protobuf fields in place, tuned for pprof's very many small messages. */
+/* fields.h: reading protobuf fields in place, for formats of very many small messages. */
 #pragma once
 
 #include "base/reader.h"
