@@ -145,11 +145,6 @@ bool bs_pool_submit(bs_pool *pool, bs_job *job)
     return room;
 }
 
-unsigned bs_pool_threads(const bs_pool *pool)
-{
-    return pool->thread_count;
-}
-
 void bs_pool_stop(bs_pool *pool)
 {
     if (!pool)

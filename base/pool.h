@@ -30,7 +30,6 @@ void bs_cond_wait_for(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t 
 bs_code bs_pool_start(const char *name, unsigned threads, int nice, size_t queue_limit, bs_pool **out, bs_error *err);
 /* Queues the job, or returns false if `queue_limit` jobs are waiting. */
 bool bs_pool_submit(bs_pool *pool, bs_job *job);
-unsigned bs_pool_threads(const bs_pool *pool);
 /* Runs what is queued, then frees the pool. Accepts NULL. */
 void bs_pool_stop(bs_pool *pool);
 

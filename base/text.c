@@ -122,20 +122,6 @@ bool bs_parse_base64(bs_slice text, bs_buf *out)
     return true;
 }
 
-bool bs_parse_percent(bs_slice text, bs_buf *out)
-{
-    for (size_t at = 0; at < text.size; at++) {
-        uint8_t byte = text.data[at];
-        if (byte == '%') {
-            if (text.size - at < 3 || !bs_parse_hex(bs_slice_sub(text, at + 1, at + 3), &byte, 1))
-                return false;
-            at += 2;
-        }
-        bs_buf_byte(out, byte);
-    }
-    return true;
-}
-
 void bs_buf_hex(bs_buf *out, bs_slice bytes)
 {
     static const char digits[] = "0123456789abcdef";

@@ -16,8 +16,6 @@ bool bs_parse_double(bs_slice text, double *out);
 bool bs_parse_hex(bs_slice text, uint8_t *out, size_t size);
 /* Appends the bytes of standard or URL-safe base64, padded or not. False if it is not base64. */
 bool bs_parse_base64(bs_slice text, bs_buf *out);
-/* Appends the text with each %XX decoded. False if a % lacks its two digits. */
-bool bs_parse_percent(bs_slice text, bs_buf *out);
 
 void bs_buf_hex(bs_buf *out, bs_slice bytes);
 void bs_buf_base64(bs_buf *out, bs_slice bytes);

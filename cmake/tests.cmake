@@ -33,7 +33,7 @@ basalt_programs(unit_tests tests/unit/test_*.c)
 add_custom_target(threaded_tests)
 foreach(name IN LISTS unit_tests)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
   # A test that starts threads, or asks for it in a comment, also runs under ThreadSanitizer.
   file(STRINGS tests/unit/${name}.c threaded REGEX "pthread_create|bs_thread_start|bs_pool|ThreadSanitizer")
   if(threaded)

@@ -37,17 +37,3 @@ uint64_t bs_labels_hash(bs_labels labels)
         hash = bs_checksum(labels.items[i].value, bs_checksum(labels.items[i].name, hash));
     return hash;
 }
-
-bool bs_labels_copy(bs_arena *arena, bs_labels labels, bs_labels *out)
-{
-    bs_label *items = bs_arena_array(arena, bs_label, labels.count);
-    if (!items)
-        return false;
-    for (size_t i = 0; i < labels.count; i++) {
-        items[i] = (bs_label){bs_arena_copy(arena, labels.items[i].name), bs_arena_copy(arena, labels.items[i].value)};
-        if (!items[i].name.data || !items[i].value.data)
-            return false;
-    }
-    *out = (bs_labels){items, labels.count};
-    return true;
-}

@@ -26,5 +26,3 @@ bs_slice bs_labels_get(bs_labels labels, bs_slice name);
 int bs_labels_compare(bs_labels a, bs_labels b);
 /* The same in every process and version. */
 uint64_t bs_labels_hash(bs_labels labels);
-/* Copies the labels and their text. False if the budget refuses. */
-bool bs_labels_copy(bs_arena *arena, bs_labels labels, bs_labels *out);
