@@ -233,7 +233,8 @@ static bs_code grow_body(bs_exchange *x, size_t needed, bs_error *err)
     return BS_OK;
 }
 
-uint8_t *bs_exchange_reserve(bs_exchange *x, size_t more)
+/* Makes room for at least `more` bytes of the body, and returns where they go; NULL on failure. */
+static uint8_t *reserve_body(bs_exchange *x, size_t more)
 {
     bs_error err;
     size_t needed = x->body.size + more;
@@ -247,7 +248,7 @@ uint8_t *bs_exchange_reserve(bs_exchange *x, size_t more)
 
 void bs_exchange_append(bs_exchange *x, bs_slice bytes)
 {
-    uint8_t *to = bytes.size ? bs_exchange_reserve(x, bytes.size) : NULL;
+    uint8_t *to = bytes.size ? reserve_body(x, bytes.size) : NULL;
     if (!to)
         return;
     if (to != bytes.data)

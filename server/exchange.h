@@ -95,9 +95,7 @@ void bs_exchange_free(bs_exchange *exchange);
 void bs_exchange_add_header(bs_exchange *exchange, bs_slice name, bs_slice value);
 /* After the last header: finds the route, and checks the protocol, the caller and the declared size. */
 void bs_exchange_admit(bs_exchange *exchange);
-/* Makes room for at least `more` bytes of the body, and returns where they go; NULL on failure. */
-uint8_t *bs_exchange_reserve(bs_exchange *exchange, size_t more);
-/* Adds to the body. Bytes that already lie where bs_exchange_reserve pointed are not copied. */
+/* Adds to the body. Bytes that were read straight into its spare room are not copied. */
 void bs_exchange_append(bs_exchange *exchange, bs_slice bytes);
 /* Makes the failure the reply. A `status` other than 0 replaces the code's own. */
 void bs_exchange_fail(bs_exchange *exchange, int status, const bs_error *err);

@@ -32,7 +32,7 @@ bs_slice bs_jfr_kind_of(const bs_jfr_type *type)
     return bs_slice_sub(type->name, bs_slice_starts_with(type->name, prefix) ? prefix.size : 0, type->name.size);
 }
 
-bool bs_jfr_is(const bs_jfr_type *type, const char *name)
+static bool is_event(const bs_jfr_type *type, const char *name)
 {
     if (type->event_count == 0)
         return false;
@@ -45,7 +45,7 @@ bool bs_jfr_is(const bs_jfr_type *type, const char *name)
 const bs_jfr_type *bs_jfr_find(const bs_jfr_chunk *chunk, const char *name, const bs_jfr_type *after)
 {
     for (size_t i = after ? (size_t)(after - chunk->types.items) + 1 : 0; i < chunk->types.count; i++)
-        if (bs_jfr_is(&chunk->types.items[i], name))
+        if (is_event(&chunk->types.items[i], name))
             return &chunk->types.items[i];
     return NULL;
 }
@@ -153,20 +153,15 @@ static void write_value(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out)
     }
 }
 
-void bs_jfr_describe(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out)
-{
-    size_t start = out->size;
-    if (value.type)
-        write_value(c, value, out);
-    if (out->size == start)
-        bs_buf_text(out, "unknown");
-}
-
 bs_slice bs_jfr_description(bs_jfr_converter *c, const char *prefix, bs_jfr_value value)
 {
     c->text.size = 0;
     bs_buf_text(&c->text, prefix);
-    bs_jfr_describe(c, value, &c->text);
+    size_t start = c->text.size;
+    if (value.type)
+        write_value(c, value, &c->text);
+    if (c->text.size == start)
+        bs_buf_text(&c->text, "unknown");
     return view(c, &c->text);
 }
 

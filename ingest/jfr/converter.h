@@ -73,9 +73,8 @@ static inline bool bs_jfr_next(bs_jfr_converter *c, const bs_jfr_type *type, bs_
     return !bs_builder_failed(c->builder) && bs_jfr_next_event(c->chunk, type, event);
 }
 
-/* Whether `type` has events and is `name`, which stands for jdk.`name` unless it holds a dot. */
-bool bs_jfr_is(const bs_jfr_type *type, const char *name);
-/* The next type after `after` (NULL at first) for which bs_jfr_is holds, or NULL. */
+/* The next type after `after` (NULL at first) that has events and is `name`, or NULL. A name with no dot stands for
+ * jdk.`name`. */
 const bs_jfr_type *bs_jfr_find(const bs_jfr_chunk *chunk, const char *name, const bs_jfr_type *after);
 #define BS_JFR_EACH_TYPE(type, chunk, name)                                                                            \
     for (const bs_jfr_type *(type) = bs_jfr_find(chunk, name, NULL); (type); (type) = bs_jfr_find(chunk, name, type))
@@ -86,9 +85,8 @@ void bs_jfr_remember(bs_jfr_converter *c, bs_map *map, uint64_t key, uint32_t va
 /* A copy in the chunk's arena. */
 bs_slice bs_jfr_keep(bs_jfr_converter *c, bs_slice text);
 
-/* Appends a number in decimal, a class or a method as frames name it, and "unknown" for null or empty. */
-void bs_jfr_describe(bs_jfr_converter *c, bs_jfr_value value, bs_buf *out);
-/* `prefix` and then the description. Valid until the next call. */
+/* `prefix` and then a number in decimal, a class or a method as frames name it, or "unknown" for null or empty.
+ * Valid until the next call. */
 bs_slice bs_jfr_description(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);
 /* The frame that has that for its name. */
 uint32_t bs_jfr_frame(bs_jfr_converter *c, const char *prefix, bs_jfr_value value);

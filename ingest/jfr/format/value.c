@@ -38,7 +38,8 @@ static bool skip_plain(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *fi
     return true;
 }
 
-bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
+/* Steps over a field, and fails as bs_jfr_skip_value does. */
+static bool skip_any(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field)
 {
     struct {
         const bs_jfr_type *type;
@@ -70,7 +71,7 @@ static inline void skip_field(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_fi
         bs_jfr_varint(r);
     else if (field->type->kind == BS_JFR_BOOLEAN && !field->array)
         bs_read_byte(r);
-    else if (!bs_jfr_skip(chunk, r, field))
+    else if (!skip_any(chunk, r, field))
         bs_reader_fail(r);
 }
 
@@ -81,7 +82,7 @@ bool bs_jfr_skip_value(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *typ
     else if (type->simple && type->fields[0].type->kind == BS_JFR_STRING && !type->fields[0].pooled)
         bs_jfr_skip_string(chunk, r);
     else if (type->kind != BS_JFR_STRUCT)
-        bs_jfr_skip(chunk, r, &(bs_jfr_field){.type = type});
+        skip_any(chunk, r, &(bs_jfr_field){.type = type});
     else
         for (const bs_jfr_field *field = type->fields; field < type->fields + type->field_count && !r->failed; field++)
             skip_field(chunk, r, field);

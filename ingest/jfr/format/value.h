@@ -129,7 +129,5 @@ static inline bs_slice bs_jfr_get_text(bs_jfr_chunk *chunk, const bs_jfr_record 
 
 /* Reads the size and type of the record at `offset`, which must end by `limit`. */
 bool bs_jfr_open_record(bs_jfr_chunk *chunk, size_t offset, size_t limit, bs_reader *body, uint64_t *type_id);
-/* Steps over a field. False if the chunk failed, or if the reader did, which the caller must then report. */
-bool bs_jfr_skip(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_field *field);
-/* The same for one value of a type. */
+/* Steps over one value. False if the chunk failed, or if the reader did, which the caller must then report. */
 bool bs_jfr_skip_value(bs_jfr_chunk *chunk, bs_reader *r, const bs_jfr_type *type);
