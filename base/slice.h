@@ -61,7 +61,8 @@ static inline bool bs_slice_starts_with(bs_slice s, bs_slice prefix)
 
 static inline bool bs_slice_ends_with(bs_slice s, bs_slice suffix)
 {
-    return s.size >= suffix.size && (suffix.size == 0 || memcmp(s.data + s.size - suffix.size, suffix.data, suffix.size) == 0);
+    return s.size >= suffix.size &&
+           (suffix.size == 0 || memcmp(s.data + s.size - suffix.size, suffix.data, suffix.size) == 0);
 }
 
 bool bs_slice_contains(bs_slice s, bs_slice part);

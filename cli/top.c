@@ -154,7 +154,8 @@ static bs_code compare(top *t, bs_error *err)
 
     double base_total = number(answer, "baseTotal") / divisors[0], total = number(answer, "total") / divisors[1];
     if (base_total == 0 || total == 0)
-        return bs_fail(err, BS_NOT_FOUND, "nothing to compare: the %s has no samples", total ? "baseline" : "query");
+        return bs_fail(err, BS_NOT_FOUND, "nothing to compare: the %s has no samples",
+                       total > 0 ? "baseline" : "query");
     if (divisors[0] > 1 || divisors[1] > 1)
         bs_tell("Averages of %.0f and %.0f snapshots.", divisors[0], divisors[1]);
     const json_t *functions = json_object_get(answer, "functions");

@@ -216,7 +216,7 @@ bs_code bs_cluster_open(bs_engine *engine, const bs_db_options *options, bs_back
                  .merge = merge_uploads,
                  .context = c},
         .period = or_default(given.segment_age, usual.segment_age),
-        .chores = {{c, "intake", bs_node_tend}, {c, "collector", bs_node_collect}},
+        .chores = {{c, "intake", .step = bs_node_tend}, {c, "collector", .step = bs_node_collect}},
     };
     bs_random(&c->node.seed, sizeof c->node.seed);
     pthread_mutex_init(&c->lock, NULL);

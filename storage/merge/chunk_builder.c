@@ -119,8 +119,8 @@ typedef struct {
 static void order_by(ordering *order, const uint32_t *keys)
 {
     enum { FEWEST_BITS = 4, MOST_BITS = 11 };
- const unsigned bits = BS_MIN(32 - (unsigned)__builtin_clz(order->count | 1U << (FEWEST_BITS - 1)), MOST_BITS);
- const uint32_t mask = (1U << bits) - 1;
+    const unsigned bits = BS_MIN(32 - (unsigned)__builtin_clz(order->count | 1U << (FEWEST_BITS - 1)), MOST_BITS);
+    const uint32_t mask = (1U << bits) - 1;
     uint32_t any = 0;
     for (uint32_t i = 0; i < order->count; i++) {
         uint32_t index = (uint32_t)order->items[i];
@@ -128,8 +128,8 @@ static void order_by(ordering *order, const uint32_t *keys)
         any |= keys[index];
     }
     for (unsigned shift = 32; shift < 64 && any >> (shift - 32); shift += bits) {
-uint32_t starts[(1 << MOST_BITS) + 1];
-memset(starts, 0, (mask + 2) * sizeof *starts);
+        uint32_t starts[(1 << MOST_BITS) + 1];
+        memset(starts, 0, (mask + 2) * sizeof *starts);
         uint64_t *from = order->items, *to = order->spare;
         for (uint32_t i = 0; i < order->count; i++)
             starts[(from[i] >> shift & mask) + 1]++;
