@@ -57,7 +57,7 @@ bool bs_replace_with_underscore(bs_arena *arena, bs_slice *text, char byte)
         return true;
     uint8_t *copy = bs_arena_dup(arena, text->data, text->size, 1);
     for (size_t i = 0; copy && i < text->size; i++)
-        copy[i] = copy[i] == byte ? '_' : copy[i];
+        copy[i] = copy[i] == (uint8_t)byte ? '_' : copy[i];
     text->data = copy;
     return copy != NULL;
 }

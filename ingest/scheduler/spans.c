@@ -105,9 +105,9 @@ static uint8_t switch_class(const bs_span *span)
 {
     if (bs_slice_is(span->attributes[BS_SPAN_PREEMPT].text, "true"))
         return BS_SCHED_PREEMPTED;
-    for (uint8_t known = 0; known <= BS_SCHED_PROBABLY_RUNNING; known++)
+    for (int known = 0; known <= BS_SCHED_PROBABLY_RUNNING; known++)
         if (bs_slice_is(span->attributes[BS_SPAN_STATE].text, state_names[known]))
-            return known;
+            return (uint8_t)known;
     return BS_SCHED_UNKNOWN;
 }
 
