@@ -110,7 +110,7 @@ def measure_cold(args: argparse.Namespace, bucket: list[str], load: Path, name: 
 
 
 def measure(args: argparse.Namespace, seaweed: Seaweed) -> tuple[Figures, dict[str, Figures]]:
-    load = harness.workload(args.populations, "--end", "2026-01-15T11:20:00Z", "--preset", args.preset)
+    load = harness.workload(args.populations, "--preset", args.preset)
     bucket = seaweed.flags()
     with ExitStack() as running:
         local = running.enter_context(harness.basalt(args))
