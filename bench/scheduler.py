@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Sends scheduler events to a server, as ebpf_exporter does, and reports its CPU time and memory as they mount up."""
 
 import http.client
