@@ -7,7 +7,7 @@
         client.ingest("shop{env=prod}", profile).ok()
         assert client.stacks(CPU, '{env="prod"}') == {"main;work": 5}
 
-The helpers are in support/: client (CPU, T0, Client), pprof (Profile, parse), flamegraph, protobuf and server.
+The rest is in support/: client (CPU, T0, Client), pprof (Profile, parse), flamegraph, protobuf and server.
 Every server is stopped after its test, which fails on a sanitizer report or an unclean exit.
 """
 
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from support.s3 import FakeS3
 from support.server import ROOT, Server, assert_no_sanitizer_report, environment
 
 
@@ -72,6 +73,13 @@ def client(server):
 def module_server(start_module_server) -> Server:
     """One server with default flags for all tests of a file."""
     return start_module_server()
+
+
+@pytest.fixture
+def s3():
+    """An empty bucket, served on loopback by this process."""
+    with FakeS3() as bucket:
+        yield bucket
 
 
 @pytest.fixture(scope="session")

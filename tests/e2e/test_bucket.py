@@ -7,16 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.client import CPU, T0
-from support.s3 import KEYS, FakeS3, Reply
+from support.s3 import KEYS, Reply
 from support.server import wait_until
 
 SETTINGS = "/settings.v1.SettingsService/"
-
-
-@pytest.fixture
-def s3():
-    with FakeS3() as bucket:
-        yield bucket
 
 
 @pytest.fixture

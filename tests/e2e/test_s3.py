@@ -11,12 +11,6 @@ from support.s3 import HANG_UP, KEYS, FakeS3, Reply, error, make_certificate
 
 
 @pytest.fixture
-def s3():
-    with FakeS3() as bucket:
-        yield bucket
-
-
-@pytest.fixture
 def start_node(s3, start_server):
     return lambda *flags, env=KEYS: start_server(*s3.flags, "--segment-interval=1ms", *flags, env=env)
 
