@@ -1,4 +1,3 @@
-#include <semaphore.h>
 #include <stdlib.h>
 
 #include "storage/compactor.h"
@@ -60,20 +59,17 @@ static bs_code has_kept_row(const bs_policy *policy, bs_slice tenant, const bs_b
     return BS_OK;
 }
 
-/* A write of which retention would keep nothing is refused, and not dropped without a word. */
-static bs_code check_retention(bs_engine *engine, bs_slice tenant, const bs_write_item *items, size_t count,
-                               bs_arena *scratch, bs_error *err)
+bs_code bs_db_check_retention(bs_db *db, bs_slice tenant, const bs_batch *batches, size_t count, bs_arena *scratch,
+                              bs_error *err)
 {
-    bs_policy *policy = bs_policy_get(engine);
-    int64_t now = bs_now(engine->clock);
-    bool any = false, kept = policy->rule_count == 0;
+    bs_policy *policy = bs_policy_get(&db->engine);
+    int64_t now = bs_now(db->engine.clock);
+    bool kept = policy->rule_count == 0;
     bs_code code = BS_OK;
-    for (size_t i = 0; code == BS_OK && !kept && i < count; i++) {
-        any |= items[i].batch->row_count > 0;
-        code = has_kept_row(policy, tenant, items[i].batch, now, scratch, &kept, err);
-    }
+    for (size_t i = 0; code == BS_OK && !kept && i < count; i++)
+        code = has_kept_row(policy, tenant, &batches[i], now, scratch, &kept, err);
     bs_policy_unref(policy);
-    if (code == BS_OK && any && !kept)
+    if (code == BS_OK && !kept)
         return bs_fail(err, BS_INVALID, "the upload is older than the retention period (--retention) keeps");
     return code;
 }
@@ -81,35 +77,7 @@ static bs_code check_retention(bs_engine *engine, bs_slice tenant, const bs_writ
 bs_code bs_db_write(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
                     bs_write_done done, void *context, bs_error *err)
 {
-    if (check_retention(&db->engine, tenant, items, count, scratch, err) != BS_OK)
-        return err->code;
     return db->backend->write(db->backend, tenant, items, count, scratch, done, context, err);
-}
-
-typedef struct {
-    sem_t settled;
-    bs_error *err;
-    bs_code code;
-} waiter;
-
-static void wake(void *context, const bs_error *err)
-{
-    waiter *w = context;
-    if (err)
-        w->code = (*w->err = *err).code;
-    sem_post(&w->settled);
-}
-
-bs_code bs_db_write_sync(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
-                         bs_error *err)
-{
-    waiter w = {.err = err};
-    sem_init(&w.settled, 0, 0);
-    bs_code code = bs_db_write(db, tenant, items, count, scratch, wake, &w, err);
-    while (code == BS_OK && sem_wait(&w.settled) != 0)
-        continue; /* a signal came */
-    sem_destroy(&w.settled);
-    return code == BS_OK ? w.code : code;
 }
 
 bs_code bs_db_set_retention(bs_db *db, const bs_retention *retention, bs_error *err)

@@ -72,9 +72,9 @@ typedef void (*bs_write_done)(void *context, const bs_error *err);
  * On BS_OK `done` is called exactly once. On any other result it is never called, and nothing is stored. */
 bs_code bs_db_write(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
                     bs_write_done done, void *context, bs_error *err);
-/* bs_db_write that waits for the outcome. */
-bs_code bs_db_write_sync(bs_db *db, bs_slice tenant, const bs_write_item *items, size_t count, bs_arena *scratch,
-                         bs_error *err);
+/* BS_INVALID if retention would keep no row of these batches, so that an upload is not dropped without a word. */
+bs_code bs_db_check_retention(bs_db *db, bs_slice tenant, const bs_batch *batches, size_t count, bs_arena *scratch,
+                              bs_error *err);
 
 /* Replaces the rules, which are copied. A bad selector is BS_INVALID and leaves the old rules in force. */
 bs_code bs_db_set_retention(bs_db *db, const bs_retention *retention, bs_error *err);

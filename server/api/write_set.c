@@ -70,6 +70,15 @@ static bs_code check_times(const bs_upload *upload, const bs_batch *batch, int64
     return bs_check_not_in_future(upload->limits, latest, now, err);
 }
 
+static bs_code admit(bs_call *call, const bs_upload *upload, bs_batches *batches, size_t size, bs_error *err)
+{
+    bs_slice tenant = call->query.tenants[0];
+    bs_slice service = bs_labels_get(batches->items[0].streams[0].labels, BS_S(BS_LABEL_SERVICE));
+    if (bs_db_check_retention(call->query.db, tenant, batches->items, batches->count, call->arena, err) != BS_OK)
+        return err->code;
+    return bs_writer_admit(bs_call_writer(call), tenant, service, upload, batches, size, err);
+}
+
 /* Each batch of an upload has a key of its own. */
 static const bs_retry_key *retry_key(bs_arena *arena, const bs_digest *digest, size_t batch)
 {
@@ -90,9 +99,7 @@ bs_code bs_write_set_add(bs_write_set *set, const bs_upload *upload, bs_batches 
             batches->items[kept++] = batches->items[i];
     }
     batches->count = kept;
-    if (kept && bs_writer_admit(bs_call_writer(call), call->query.tenants[0],
-                                bs_labels_get(batches->items[0].streams[0].labels, BS_S(BS_LABEL_SERVICE)), upload,
-                                batches, size, err) != BS_OK)
+    if (kept && admit(call, upload, batches, size, err) != BS_OK)
         return err->code;
     for (size_t i = 0; i < kept; i++) {
         bs_write_item item = {&batches->items[i], retry ? retry_key(call->arena, retry, i) : NULL};

@@ -7,6 +7,7 @@ import pytest
 
 from support.client import CPU
 from support.http2 import Http2
+from support.pprof import Profile
 from support.raw import Raw, head
 from support.server import wait_until
 
@@ -133,6 +134,16 @@ def test_retention_rules_reload_and_the_first_match_decides(start_server, tmp_pa
     selectors = ['{service_name="kept"}', '{service_name="brief"}', '{service_name="plain",env=""}', '{env="dev"}']
     left = [sorted(server.client.stacks(CPU, selector)) for selector in selectors]
     assert left == [["days_3", "days_40"], [], ["days_3"], []]
+
+
+def test_a_profile_past_retention_is_refused_by_name_beside_one_that_is_stored(start_server):
+    client = start_server("--retention=1d").client
+    now_ms = int(time.time()) * 1000
+    old, new = (Profile(time_ms=now_ms - days * 86_400_000).add(f"days_{days}", 1) for days in (2, 0))
+    reply = client.push(({"service_name": "late"}, old), ({"service_name": "prompt"}, new))
+    assert reply.status == 400
+    assert "1 of 2 profiles were refused" in reply.text and "(late)" in reply.text and "--retention" in reply.text
+    assert client.stacks(CPU) == {"days_0": 1}
 
 
 def test_tokens_reload_and_a_broken_file_keeps_the_old_ones(start_server, tmp_path):

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "storage/admin.h"
+#include "tests/support/write.h"
 
 #define START (1700000000 * BS_SECOND)
 
@@ -144,7 +145,7 @@ void stack_store_write(stack_store *store, const char *service, const char *pod,
                       .row_count = 1};
     describe_names(&arena, &names, &batch);
     bs_error err;
-    require(bs_db_write_sync(store->query.db, store->tenant, &(bs_write_item){&batch, NULL}, 1, &arena, &err), &err);
+    require(write_and_wait(store->query.db, store->tenant, (bs_write_item){&batch, NULL}, &arena, &err), &err);
     bs_interner_free(&names);
     bs_arena_free(&arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "storage/source.h"
+#include "tests/support/write.h"
 
 enum { SAMPLES = 4, COLUMNS = 2 };
 
@@ -100,7 +101,7 @@ bs_code upload_send(bs_db *db, unsigned n, unsigned day, bs_error *err)
     describe(&u, n, day);
     bs_retry_key key = {{(uint8_t)n, (uint8_t)(n >> 8)}};
     bs_arena scratch = {0};
-    bs_code code = bs_db_write_sync(db, UPLOADS_TENANT, &(bs_write_item){&u.batch, &key}, 1, &scratch, err);
+    bs_code code = write_and_wait(db, UPLOADS_TENANT, (bs_write_item){&u.batch, &key}, &scratch, err);
     bs_arena_free(&scratch);
     return code;
 }

@@ -14,6 +14,7 @@
 #include "query/series.h"
 #include "storage/admin.h"
 #include "tests/support/stack_store.h"
+#include "tests/support/write.h"
 
 #define START_MS INT64_C(1700000000000)
 enum { INSTANTS = 30000, THREADS = 3, STEP_MS = 10000, AMPLE = 64 << 20 };
@@ -45,8 +46,7 @@ static void write_events(int first, int end, int stride)
     bs_batch batch;
     bs_error err;
     assert_int_equal(bs_builder_finish(builder, &batch, &err), BS_OK);
-    assert_int_equal(bs_db_write_sync(store.query.db, store.tenant, &(bs_write_item){&batch, NULL}, 1, &arena, &err),
-                     BS_OK);
+    assert_int_equal(write_and_wait(store.query.db, store.tenant, (bs_write_item){&batch, NULL}, &arena, &err), BS_OK);
     bs_builder_free(builder);
     bs_arena_free(&arena);
 }
