@@ -116,9 +116,15 @@ static int system_sync_folder(bs_fs *fs, const char *path)
 static int system_list(bs_fs *fs, const char *path, int (*visit)(void *, const bs_fs_entry *), void *context)
 {
     (void)fs;
-    DIR *folder = opendir(path);
-    if (!folder)
+    /* ThreadSanitizer does not see opendir take a descriptor, and confuses it with a socket that had the number. */
+    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
         return errno;
+    DIR *folder = fdopendir(descriptor);
+    if (!folder) {
+        close(descriptor);
+        return ENOMEM;
+    }
     int result = 0;
     while (result == 0) {
         errno = 0;
