@@ -1,6 +1,8 @@
 /* Decodes a JFR recording. Whatever comes before the first chunk is the labels part. */
+#include <stdlib.h>
+
 #include "ingest/jfr/jfr.h"
-#include "tests/fuzz/batch_check.h"
+#include "tests/support/decoding.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -18,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (size_t i = 0; i < batches.count; i++)
             check_batch(&batches.items[i]);
     bs_arena_free(&arena);
-    require(budget.used == 0);
+    if (budget.used)
+        abort();
     return 0;
 }

@@ -1,6 +1,8 @@
 /* Decodes Perfetto's GC statistics, in either encoding. */
+#include <stdlib.h>
+
 #include "ingest/perfetto/perfetto.h"
-#include "tests/fuzz/batch_check.h"
+#include "tests/support/decoding.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -14,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (bs_perfetto_decode(&upload, (bs_slice){data, size}, false, &batches, &err) == BS_OK && batches.count)
         check_batch(batches.items);
     bs_arena_free(&arena);
-    require(budget.used == 0);
+    if (budget.used)
+        abort();
     return 0;
 }
