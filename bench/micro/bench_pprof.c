@@ -1,4 +1,5 @@
-/* Times the pprof path on the uploads of a fleet file: gunzip, and then everything up to a finished batch.
+/* Times the write path on the uploads of a fleet file, on one thread and with no I/O: gunzip, decoding to a batch,
+ * staging in the head, and one flush of them all.
  *
  *     bench_pprof FILE [UPLOADS]
  */
@@ -9,9 +10,12 @@
 #include "base/reader.h"
 #include "ingest/pprof/pprof.h"
 #include "proto/push.pb-c.h"
+#include "storage/merge/merge.h"
+#include "tests/support/sim_disk.h"
 
 typedef struct {
-    double gunzip, decode, bytes, samples, frames;
+    bs_head *head;
+    double gunzip, decode, stage, flush, bytes, samples, frames;
 } totals;
 
 static double cpu_microseconds(void)
@@ -38,7 +42,13 @@ static bs_code measure(bs_arena *arena, const Push__V1__RawProfileSeries *series
     double middle = cpu_microseconds();
     if (bs_pprof_decode_labelled(&upload, bytes, (bs_labels){labels, series->n_labels}, &batch, &timed, err) != BS_OK)
         return err->code;
-    sum->decode += cpu_microseconds() - middle;
+    double decoded = cpu_microseconds();
+    bs_staged staged = {0};
+    if (bs_head_stage(sum->head, BS_S("bench"), &batch, NULL, arena, &staged, err) != BS_OK)
+        return err->code;
+    bs_head_publish(&staged, 1);
+    sum->stage += cpu_microseconds() - decoded;
+    sum->decode += decoded - middle;
     sum->gunzip += middle - start;
     sum->bytes += (double)bytes.size;
     sum->samples += batch.stack_count;
@@ -66,6 +76,23 @@ static bs_code measure_record(FILE *file, bs_arena *arena, totals *sum, bs_error
     return code;
 }
 
+static bs_code measure_flush(bs_engine *engine, totals *sum, bs_error *err)
+{
+    sim_disk *disk = sim_disk_create(0);
+    bs_blocks blocks = {0};
+    bs_code code = bs_local_store_open(&disk->fs, "data", &engine->store, err);
+    if (code == BS_OK) {
+        double start = cpu_microseconds();
+        bs_head_freeze(sum->head);
+        code = bs_head_flush(engine, sum->head, 1, engine->store, &blocks, err);
+        sum->flush = cpu_microseconds() - start;
+        bs_blocks_free(&blocks);
+        engine->store->close(engine->store);
+    }
+    sim_disk_free(disk);
+    return code;
+}
+
 int main(int argc, char **argv)
 {
     FILE *file = argc > 1 ? fopen(argv[1], "rb") : NULL;
@@ -77,23 +104,28 @@ int main(int argc, char **argv)
     bs_budget_init(&memory, NULL, (size_t)512 << 20);
     bs_memory_start(&memory);
     long most = argc > 2 ? strtol(argv[2], NULL, 10) : 4000;
-    totals sum = {0};
+    bs_engine engine;
     bs_error err = {0};
+    totals sum = {0};
+    if (bs_engine_init(&engine, &(bs_db_options){.memory = &memory}, &err) == BS_OK &&
+        !(sum.head = bs_head_create(&engine)))
+        (void)bs_no_memory(&err);
     long count = 0;
-    for (bs_code code = BS_OK; code == BS_OK && count < most; count += code == BS_OK) {
+    for (bs_code code = err.code; code == BS_OK && count < most; count += code == BS_OK) {
         bs_arena arena = {.budget = &memory};
         code = measure_record(file, &arena, &sum, &err);
         bs_arena_free(&arena);
     }
     fclose(file);
-    if (err.code != BS_OK || count == 0) {
+    if (err.code != BS_OK || count == 0 || measure_flush(&engine, &sum, &err) != BS_OK) {
         fprintf(stderr, "upload %ld: %s\n", count, err.message);
         return 1;
     }
     double n = (double)count;
     printf("%ld uploads, each of %.0f bytes, %.0f samples and %.0f frames\n", count, sum.bytes / n, sum.samples / n,
            sum.frames / n);
-    printf("gunzip %.1f us, pprof to batch %.1f us (%.2f of gunzip)\n", sum.gunzip / n, sum.decode / n,
-           sum.decode / sum.gunzip);
+    printf("us an upload: gunzip %.1f, decode %.1f, stage %.1f, flush %.1f; together %.2f times gunzip\n",
+           sum.gunzip / n, sum.decode / n, sum.stage / n, sum.flush / n,
+           (sum.gunzip + sum.decode + sum.stage + sum.flush) / sum.gunzip);
     return 0;
 }
