@@ -35,8 +35,12 @@ static inline bs_map_slot *bs_map_probe(const bs_map *map, uint64_t key)
 /* Asks for the key's slot ahead of a look-up. */
 static inline void bs_map_prefetch(const bs_map *map, uint64_t key)
 {
-    if (map->capacity)
-        __builtin_prefetch(&map->slots[bs_map_home(map, key)], 0, 2);
+    if (map->capacity == 0)
+        return;
+    /* A search often runs on into the next cache line. */
+    size_t home = bs_map_home(map, key);
+    __builtin_prefetch(&map->slots[home], 0, 2);
+    __builtin_prefetch(&map->slots[(home + 2) & (map->capacity - 1)], 0, 2);
 }
 
 /* The value, or BS_NONE. */

@@ -108,7 +108,9 @@ void *bs_pages_get(size_t size)
     if (block)
         return block;
     trim();
-    return mapped(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+    /* One call is cheaper than a fault for each page. Large blocks wait, to get huge pages. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (size < HUGE_PAGE ? MAP_POPULATE : 0);
+    return mapped(mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0), size);
 }
 
 void *bs_pages_resize(void *block, size_t old_size, size_t size)

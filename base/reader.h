@@ -55,7 +55,7 @@ static inline uint8_t bs_read_byte(bs_reader *r)
 }
 
 /* Unsigned LEB128 of at most ten bytes. */
-static inline uint64_t bs_read_varint(bs_reader *r)
+__attribute__((always_inline)) static inline uint64_t bs_read_varint(bs_reader *r)
 {
     if (__builtin_expect(r->next < r->end && *r->next < 0x80, 1))
         return *r->next++;

@@ -32,8 +32,8 @@ typedef struct {
     bs_map by_meaning;       /* a function and a line, to the frame */
     /* An open-addressed table from an element's bytes to its frame, for the first type read. NULL until then. */
     const bs_jfr_type *cached_type;
-    uint64_t *keys, multiplier;
-    uint32_t *values;
+    bs_map_slot *slots;
+    uint64_t multiplier;
     size_t room;
     unsigned shift;
 } bs_jfr_frames;

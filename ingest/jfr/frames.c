@@ -16,13 +16,11 @@ static void make_cache(bs_jfr_converter *c, size_t method_count)
     while (bits < MOST_SLOT_BITS && (size_t)1 << bits < method_count * SLOTS_PER_METHOD)
         bits++;
     size_t slots = (size_t)1 << bits;
-    f->keys = bs_arena_array(&c->chunk->arena, uint64_t, slots);
-    f->values = bs_arena_array(&c->chunk->arena, uint32_t, slots);
-    if (!f->keys || !f->values) {
+    if (!(f->slots = bs_arena_array(&c->chunk->arena, bs_map_slot, slots))) {
         bs_jfr_no_memory(c->chunk);
         return;
     }
-    memset(f->keys, 0xff, slots * sizeof *f->keys);
+    memset(f->slots, 0xff, slots * sizeof *f->slots);
     f->multiplier = 0x9e3779b97f4a7c15 ^ (bs_hash_key[0] >> 16 & ~UINT64_C(1));
     f->shift = 64 - bits;
     f->room = slots / 2;
@@ -48,10 +46,10 @@ static void bind(bs_jfr_converter *c, const bs_jfr_array *array)
 }
 
 /* The slot that holds `bytes`, or the free one where they belong. */
-static inline size_t slot_of(const uint64_t *keys, uint64_t multiplier, unsigned shift, uint64_t bytes)
+static inline size_t slot_of(const bs_map_slot *slots, uint64_t multiplier, unsigned shift, uint64_t bytes)
 {
     size_t slot = bytes * multiplier >> shift;
-    while (__builtin_expect(keys[slot] != bytes, 0) && keys[slot] != NO_BYTES)
+    while (__builtin_expect(slots[slot].key != bytes, 0) && slots[slot].key != NO_BYTES)
         slot = (slot + 1) & UINT64_MAX >> shift;
     return slot;
 }
@@ -59,8 +57,8 @@ static inline size_t slot_of(const uint64_t *keys, uint64_t multiplier, unsigned
 /* Stops at the first frame that is not known, and returns its bytes. */
 static __attribute__((noinline)) uint64_t take_known(const bs_jfr_frames *f, bs_jfr_array *array, uint32_t *restrict to)
 {
-    const uint64_t *keys = f->keys, multiplier = f->multiplier;
-    const uint32_t *values = f->values;
+    const bs_map_slot *slots = f->slots;
+    const uint64_t multiplier = f->multiplier;
     const uint8_t *next = array->reader.next;
     unsigned shift = f->shift;
     uint64_t bytes = NO_BYTES;
@@ -71,10 +69,10 @@ static __attribute__((noinline)) uint64_t take_known(const bs_jfr_frames *f, bs_
             bytes = NO_BYTES;
             break;
         }
-        size_t slot = slot_of(keys, multiplier, shift, bytes);
-        if (keys[slot] != bytes)
+        size_t slot = slot_of(slots, multiplier, shift, bytes);
+        if (slots[slot].key != bytes)
             break;
-        to[count] = values[slot];
+        to[count] = slots[slot].value;
         next = r.next;
     }
     array->reader.next = next;
@@ -94,10 +92,10 @@ static uint32_t decode(bs_jfr_converter *c, bs_jfr_array *array, uint64_t bytes)
         return BS_NONE;
     int32_t line = (int32_t)bs_jfr_get_integer(c->chunk, &element, f->line);
     if (bytes != NO_BYTES && f->room) {
-        size_t slot = slot_of(f->keys, f->multiplier, f->shift, bytes);
+        size_t slot = slot_of(f->slots, f->multiplier, f->shift, bytes);
         f->room--;
-        f->keys[slot] = bytes;
-        return f->values[slot] = bs_builder_new_frame(c->builder, function, BS_MAX(line, 0));
+        f->slots[slot].key = bytes;
+        return f->slots[slot].value = bs_builder_new_frame(c->builder, function, BS_MAX(line, 0));
     }
     uint64_t meaning = (uint64_t)function << 32 | (uint32_t)line;
     uint32_t frame = bs_map_get(&f->by_meaning, meaning);

@@ -62,17 +62,23 @@ static bool hash_symbols(stager *s)
     return true;
 }
 
-/* Two locations for each multiplication. */
-static void hash_stacks(stager *s)
+/* Two locations for each multiplication, in two chains that the processor runs side by side. The last step overlaps
+ * the one before, so that no branch depends on the remainder. */
+static uint64_t hash_stack(const uint64_t *locations, const uint32_t *at, uint32_t count)
 {
-    const uint64_t *locations = s->location_hashes, key = bs_hash_key[0], seed = bs_hash_key[1];
-    for (uint32_t i = 0; i < s->batch->stack_count; i++) {
-        bs_stack stack = s->batch->stacks[i];
-        const uint32_t *at = s->batch->stack_locations + stack.first, *end = at + stack.count;
-        uint64_t hash = stack.count % 2 ? bs_hash_fold(locations[*at++] ^ key, seed) : seed;
-        for (; at < end; at += 2)
-            hash = bs_hash_fold(locations[at[0]] ^ key, locations[at[1]] ^ hash);
-        s->stack_hashes[i] = hash;
+    enum { STEP = 4 };
+    const uint64_t key = bs_hash_key[0];
+    uint64_t first = bs_hash_key[1], second = bs_hash_key[2];
+    if (count < STEP) {
+        for (uint32_t i = 0; i < count; i++)
+            first = bs_hash_fold(locations[at[i]] ^ key, first);
+        return first;
+    }
+    for (const uint32_t *last = at + count - STEP;; at = BS_MIN(at + STEP, last)) {
+        first = bs_hash_fold(locations[at[0]] ^ key, locations[at[1]] ^ first);
+        second = bs_hash_fold(locations[at[2]] ^ key, locations[at[3]] ^ second);
+        if (at == last)
+            return bs_hash_pair(first + count, second);
     }
 }
 
@@ -97,7 +103,9 @@ static bool prepare(stager *s)
     s->contexts = s->stacks + b->stack_count;
     if (!hash_symbols(s))
         return false;
-    hash_stacks(s);
+    for (uint32_t i = 0; i < b->stack_count; i++)
+        s->stack_hashes[i] =
+            hash_stack(s->location_hashes, b->stack_locations + b->stacks[i].first, b->stacks[i].count);
     return true;
 }
 
@@ -207,7 +215,7 @@ static uint32_t add_stack(stager *s, uint32_t index)
         return BS_NONE;
     const uint32_t *frames = s->frames.items;
     uint32_t depth = (uint32_t)s->frames.count, bits = 0;
-    for (uint32_t at = 0; at < depth; at++)
+    for (uint32_t at = 0; s->part->frames.count > UINT16_MAX && at < depth; at++)
         bits |= frames[at];
     bool wide = bits > UINT16_MAX;
     bs_head_stack *stack = bs_head_add_stack(s->part, depth << 1 | wide);
@@ -363,23 +371,29 @@ static placed_row *place_rows(const bs_batch *batch, bs_arena *scratch)
  * each look-up would wait for its own. */
 static void find_known(stager *s)
 {
-    enum { LOOK_AHEAD = 16 };
+    enum { RUN = 256 };
     const bs_batch *batch = s->batch;
-    const bs_map *stacks = &s->part->stack_numbers, *frames = &s->part->frame_numbers;
+    const bs_map stacks = s->part->stack_numbers, frames = s->part->frame_numbers;
     bool any_new = false;
-    for (uint32_t i = 0; i < batch->stack_count; i++) {
-        if (i + LOOK_AHEAD < batch->stack_count)
-            bs_map_prefetch(stacks, s->stack_hashes[i + LOOK_AHEAD]);
-        uint32_t number = bs_map_get(stacks, s->stack_hashes[i]);
-        s->stacks[i] = (memo){number == BS_NONE ? 0 : s->part_stamp, number};
-        any_new |= number == BS_NONE;
+    for (uint32_t i = 0, end; i < batch->stack_count;) {
+        end = i + BS_MIN(batch->stack_count - i, (uint32_t)RUN);
+        for (uint32_t ahead = i; ahead < end; ahead++)
+            bs_map_prefetch(&stacks, s->stack_hashes[ahead]);
+        for (; i < end; i++) {
+            uint32_t number = bs_map_get(&stacks, s->stack_hashes[i]);
+            s->stacks[i] = (memo){number == BS_NONE ? 0 : s->part_stamp, number};
+            any_new |= number == BS_NONE;
+        }
     }
-    for (uint32_t i = 0; any_new && i < batch->location_count; i++) {
-        if (i + LOOK_AHEAD < batch->location_count)
-            bs_map_prefetch(frames, s->line_hashes[batch->locations[i + LOOK_AHEAD].first_line]);
-        const bs_location *location = &batch->locations[i];
-        uint32_t frame = bs_map_get(frames, s->line_hashes[location->first_line]);
-        s->locations[i] = (memo){frame != BS_NONE && location->line_count == 1 ? s->part_stamp : 0, frame};
+    for (uint32_t i = 0, end; any_new && i < batch->location_count;) {
+        end = i + BS_MIN(batch->location_count - i, (uint32_t)RUN);
+        for (uint32_t ahead = i; ahead < end; ahead++)
+            bs_map_prefetch(&frames, s->line_hashes[batch->locations[ahead].first_line]);
+        for (; i < end; i++) {
+            const bs_location *location = &batch->locations[i];
+            uint32_t frame = bs_map_get(&frames, s->line_hashes[location->first_line]);
+            s->locations[i] = (memo){frame != BS_NONE && location->line_count == 1 ? s->part_stamp : 0, frame};
+        }
     }
 }
 

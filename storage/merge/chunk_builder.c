@@ -95,7 +95,7 @@ bool bs_chunk_builder_add(bs_chunk_builder *builder, const bs_chunk *from, const
     uint32_t at = to->sample_count;
     for (uint32_t column = 0; !gaps && column < builder->column_count; column++)
         memcpy(to->values[column] + at, from->values[column], from->sample_count * sizeof(int64_t));
-    for (uint32_t i = 0; i < from->sample_count; i++) {
+    for (uint32_t i = 0, count = from->sample_count; i < count; i++) {
         if (gaps && !copy_live_values(builder, from, i, at))
             continue;
         to->rows[at] = rows[from->rows[i]];
