@@ -1,5 +1,6 @@
 #include "base/pages.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,27 @@ static struct {
     size_t bytes;
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* Bytes in blocks from malloc: now, and at most since it last gave its free pages back. */
+static atomic_size_t small_bytes, most_small_bytes;
+
+static void *count_small(void *block, size_t old_size, size_t size)
+{
+    size_t now = block ? small_bytes += size - old_size : 0;
+    if (now > most_small_bytes)
+        most_small_bytes = now;
+    return block;
+}
+
+/* malloc keeps the pages of freed blocks, which no budget counts. They go back before the last quarter is used. */
+static void trim_malloc(size_t used, size_t limit)
+{
+    size_t now = small_bytes;
+    if (used > limit - limit / 4 && most_small_bytes > now + limit / 128) {
+        most_small_bytes = now;
+        malloc_trim(0);
+    }
+}
+
 /* Four size classes for each power of two. */
 static unsigned class_shift(size_t size)
 {
@@ -57,11 +79,8 @@ static void trim(void)
 {
     spare *surplus = NULL;
     pthread_mutex_lock(&kept.lock);
-    size_t room = 0;
-    if (kept.root) {
-        size_t used = atomic_load(&kept.root->used), limit = kept.root->limit;
-        room = BS_MIN(limit - BS_MIN(used, limit), BS_MIN(limit / 8, (size_t)MOST_KEPT));
-    }
+    size_t used = kept.root ? atomic_load(&kept.root->used) : 0, limit = kept.root ? kept.root->limit : 0;
+    size_t room = BS_MIN(limit - BS_MIN(used, limit), BS_MIN(limit / 8, (size_t)MOST_KEPT));
     for (size_t i = CLASSES; kept.bytes > room && i-- > 0;) {
         while (kept.lists[i] && kept.bytes > room) {
             spare *block = kept.lists[i];
@@ -71,7 +90,9 @@ static void trim(void)
             surplus = block;
         }
     }
+    used += kept.bytes;
     pthread_mutex_unlock(&kept.lock);
+    trim_malloc(used, limit);
     while (surplus) {
         spare *next = surplus->next;
         munmap(surplus, surplus->size);
@@ -103,7 +124,7 @@ static void *mapped(void *block, size_t size)
 void *bs_pages_get(size_t size)
 {
     if (size < smallest_mapping)
-        return malloc(size);
+        return count_small(malloc(size), 0, size);
     void *block = reuse(size);
     if (block)
         return block;
@@ -118,7 +139,7 @@ void *bs_pages_resize(void *block, size_t old_size, size_t size)
     if (size == old_size)
         return block;
     if (old_size < smallest_mapping && size < smallest_mapping)
-        return realloc(block, size);
+        return count_small(realloc(block, size), old_size, size);
     if (old_size >= HUGE_PAGE && size >= HUGE_PAGE && old_size >= smallest_mapping && size >= smallest_mapping) {
         trim();
         return mapped(mremap(block, old_size, size, MREMAP_MAYMOVE), size);
@@ -134,6 +155,7 @@ void *bs_pages_resize(void *block, size_t old_size, size_t size)
 void bs_pages_put(void *block, size_t size)
 {
     if (size < smallest_mapping) {
+        small_bytes -= size;
         free(block);
         return;
     }

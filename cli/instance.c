@@ -9,7 +9,7 @@
 
 enum { MIB = 1 << 20, SMALLEST_LIMIT = 48 * MIB };
 /* Code, libraries and thread stacks, and then a fraction for what malloc keeps in pieces. No budget sees these. */
-enum { FIXED_ALLOWANCE = 14 * MIB, WASTE_FRACTION = 32 };
+enum { FIXED_ALLOWANCE = 14 * MIB, WASTE_FRACTION = 16 };
 enum { RESERVE_FRACTION = 24 };
 
 static bs_budget root;
