@@ -79,6 +79,8 @@ bs_code bs_node_commit(bs_node *node, const bs_change *change, bs_picture **out,
 
 /* writer.c */
 
+/* Enters a new writer in the ledger. An append does so itself if it must, but then waits for a contended key. */
+bs_code bs_node_enter(bs_node *node, bs_error *err);
 /* Stores a segment. After BS_OK every later refresh, on any node, has it. After a failure it may or may not. */
 bs_code bs_node_append(bs_node *node, bs_slice segment, bs_error *err);
 

@@ -191,6 +191,8 @@ static bs_code start(cluster *c, const bs_db_options *options, bs_error *err)
     if (bs_node_refresh(&c->node, BS_NO_WRITERS, &picture, err) != BS_OK)
         return err->code;
     bs_picture_unref(picture);
+    if (!options->manual && bs_node_enter(&c->node, err) != BS_OK)
+        bs_log(BS_WARN, "the first write will have to enter the ledger", bs_log_cause(err));
     for (chore *next = c->chores; next < c->chores + BS_COUNT(c->chores); next++)
         if (!(next->started = bs_thread_start(&next->thread, next->name, 0, run_chore, next, err) == BS_OK))
             return err->code;

@@ -22,13 +22,14 @@ static bs_code add_writer(void *context, const bs_picture *picture, bs_ledger *l
     return bs_arena_push(arena, &ledger->writers, (bs_ledger_writer){e->id, 0}) ? BS_OK : bs_no_memory(err);
 }
 
-static bs_code start_writer(bs_node *node, bs_error *err)
+bs_code bs_node_enter(bs_node *node, bs_error *err)
 {
     entrance e = {.node = node};
     if (bs_node_commit(node, &(bs_change){.amend = add_writer, .context = &e}, NULL, err) != BS_OK)
         return err->code;
     node->writer = e.id;
     node->next_segment = 0;
+    node->last_append = bs_now(node->bucket.engine->clock);
     return BS_OK;
 }
 
@@ -69,7 +70,7 @@ bs_code bs_node_append(bs_node *node, bs_slice segment, bs_error *err)
     int64_t now = bs_now(node->bucket.engine->clock);
     bool usable = node->writer && now - node->last_append < node->timeout / 2;
     node->last_append = now;
-    bs_code code = usable ? BS_OK : start_writer(node, err);
+    bs_code code = usable ? BS_OK : bs_node_enter(node, err);
     if (code == BS_OK)
         code = create_segment(node, segment, err);
     /* The segment may still appear, so its number can be neither used again nor skipped. */
