@@ -38,7 +38,7 @@ static atomic_size_t small_bytes, most_small_bytes;
 
 static void *count_small(void *block, size_t old_size, size_t size)
 {
-    size_t now = block ? small_bytes += size - old_size : 0;
+    size_t more = block ? size - old_size : 0, now = atomic_fetch_add(&small_bytes, more) + more;
     if (now > most_small_bytes)
         most_small_bytes = now;
     return block;
