@@ -50,7 +50,12 @@ static int by_frames(const void *first, const void *second, void *context)
     const bs_unsorted_stacks *input = context;
     const bs_head_stack *a = input->stacks[((const item *)first)->stack];
     const bs_head_stack *b = input->stacks[((const item *)second)->stack];
-    for (uint32_t at = 0; at < bs_head_stack_depth(a); at++) {
+    enum { STRIDE = 4 };
+    uint32_t at = 0, depth = bs_head_stack_depth(a);
+    bool narrow = !((a->shape | b->shape) & 1);
+    while (narrow && at + STRIDE <= depth && memcmp(a->frames + at, b->frames + at, STRIDE * sizeof *a->frames) == 0)
+        at += STRIDE;
+    for (; at < depth; at++) {
         uint32_t left = bs_head_stack_frame(a, at), right = bs_head_stack_frame(b, at);
         if (left != right && input->sorted_frames[left] != input->sorted_frames[right])
             return BS_ORDER(input->sorted_frames[left], input->sorted_frames[right]);

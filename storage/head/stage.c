@@ -367,32 +367,49 @@ static placed_row *place_rows(const bs_batch *batch, bs_arena *scratch)
     return rows;
 }
 
-/* Looks up what a batch of one service holds, with many fetches from memory under way at once. Left to the rows,
+/* For a batch of one service, these look things up with many fetches from memory under way at once. Left to the rows,
  * each look-up would wait for its own. */
-static void find_known(stager *s)
+enum { LOOK_UPS_AT_ONCE = 256 };
+
+/* Lists in `wanted`, which has room for one more than all, the locations of the stacks that are new. */
+static uint32_t find_known_stacks(stager *s, uint32_t *restrict wanted, bool *restrict listed)
 {
-    enum { RUN = 256 };
     const bs_batch *batch = s->batch;
-    const bs_map stacks = s->part->stack_numbers, frames = s->part->frame_numbers;
-    bool any_new = false;
+    const bs_map numbers = s->part->stack_numbers;
+    uint32_t count = 0;
     for (uint32_t i = 0, end; i < batch->stack_count;) {
-        end = i + BS_MIN(batch->stack_count - i, (uint32_t)RUN);
+        end = i + BS_MIN(batch->stack_count - i, (uint32_t)LOOK_UPS_AT_ONCE);
         for (uint32_t ahead = i; ahead < end; ahead++)
-            bs_map_prefetch(&stacks, s->stack_hashes[ahead]);
+            bs_map_prefetch(&numbers, s->stack_hashes[ahead]);
         for (; i < end; i++) {
-            uint32_t number = bs_map_get(&stacks, s->stack_hashes[i]);
-            s->stacks[i] = (memo){number == BS_NONE ? 0 : s->part_stamp, number};
-            any_new |= number == BS_NONE;
+            uint32_t number = bs_map_get(&numbers, s->stack_hashes[i]);
+            if (number != BS_NONE) {
+                s->stacks[i] = (memo){s->part_stamp, number};
+                continue;
+            }
+            const uint32_t *at = batch->stack_locations + batch->stacks[i].first;
+            for (const uint32_t *stop = at + batch->stacks[i].count; at < stop; at++) {
+                wanted[count] = *at;
+                count += !listed[*at];
+                listed[*at] = true;
+            }
         }
     }
-    for (uint32_t i = 0, end; any_new && i < batch->location_count;) {
-        end = i + BS_MIN(batch->location_count - i, (uint32_t)RUN);
+    return count;
+}
+
+static void find_known_frames(stager *s, const uint32_t *wanted, uint32_t count)
+{
+    const bs_location *locations = s->batch->locations;
+    const bs_map numbers = s->part->frame_numbers;
+    for (uint32_t i = 0, end; i < count;) {
+        end = i + BS_MIN(count - i, (uint32_t)LOOK_UPS_AT_ONCE);
         for (uint32_t ahead = i; ahead < end; ahead++)
-            bs_map_prefetch(&frames, s->line_hashes[batch->locations[ahead].first_line]);
+            bs_map_prefetch(&numbers, s->line_hashes[locations[wanted[ahead]].first_line]);
         for (; i < end; i++) {
-            const bs_location *location = &batch->locations[i];
-            uint32_t frame = bs_map_get(&frames, s->line_hashes[location->first_line]);
-            s->locations[i] = (memo){frame != BS_NONE && location->line_count == 1 ? s->part_stamp : 0, frame};
+            const bs_location *location = &locations[wanted[i]];
+            uint32_t frame = bs_map_get(&numbers, s->line_hashes[location->first_line]);
+            s->locations[wanted[i]] = (memo){frame != BS_NONE && location->line_count == 1 ? s->part_stamp : 0, frame};
         }
     }
 }
@@ -401,7 +418,9 @@ static bs_code stage_services(stager *s, bs_head *head, bs_slice tenant, const b
                               bs_error *err)
 {
     const placed_row *at = place_rows(s->batch, s->scratch);
-    if (!at || !prepare(s))
+    uint32_t *wanted = bs_arena_array(s->scratch, uint32_t, (size_t)s->batch->location_count + 1);
+    bool *listed = bs_arena_zero(s->scratch, s->batch->location_count, sizeof *listed);
+    if (!at || !wanted || !listed || !prepare(s))
         return bs_no_memory(err);
     size_t most = head->engine->memory_limit / 4; /* beside a full head, a flush must still fit */
     bs_code code = BS_OK;
@@ -412,7 +431,7 @@ static bs_code stage_services(stager *s, bs_head *head, bs_slice tenant, const b
         s->part_stamp++;
         pthread_mutex_lock(&s->part->lock);
         if (s->part_stamp == 1 && bs_slice_equal(end[-1].service, service))
-            find_known(s);
+            find_known_frames(s, wanted, find_known_stacks(s, wanted, listed));
         for (; code == BS_OK && at < end && bs_slice_equal(at->service, service); at++) {
             code = stage_row(s, at->row, staged, err);
             if (s->added > most)
