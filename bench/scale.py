@@ -5,10 +5,12 @@
   blocks       20 times the days, which makes about 10 times the blocks once they are merged
   connections  5,000 open connections
   latency      acknowledgements at 200 uploads a second while the heaviest query loops
+  functions    `top` within twice a flame graph's time, and a function's history within four times
   spans        a span ID on every sample (measured, not judged)
   jfr          one JFR recording from many pods (measured, not judged)
 
-Prints tables and writes scale.json. Fails on a wrong answer, on growth by more than half, or on a p99 of 50 ms.
+Prints tables and writes scale.json. Fails on a wrong answer, on growth by more than half, on a p99 of 50 ms, or on
+slower function queries.
 """
 
 import argparse
@@ -17,20 +19,24 @@ import json
 import statistics
 import subprocess
 import sys
-import time
+import timeit
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
 from harness import figure, fleet, progress
+from support.client import CPU as CPU_METRIC
 
 Figures = dict[str, float]
 
 MOST_GROWTH = 1.5
-MOST_P99_MS = 50
 CPU = "Ingest CPU, ms an upload"
 QUERY = "One service-hour, ms"
 P99 = "Acknowledgement p99, ms"
+TOP = "Top functions / flame graph"
+HISTORY = "One function's history / flame graph"
+BOUNDS = {P99: 50, TOP: 2, HISTORY: 4}
 
 # Options for `fleet generate`. "fleet" is the base that services, connections and spans vary.
 SIZES = {
@@ -91,9 +97,30 @@ class Bench:
     def spans(self) -> list[Figures]:
         return [self.base, self.run(f"{self.size['fleet']} --spans {self.args.spans}")]
 
+    def stored(self) -> Path:
+        return self.load("--preset tiny" if self.args.size == "tiny" else "--preset hour")
+
+    def median_ms(self, call: Callable[[], object]) -> float:
+        return statistics.median(timeit.repeat(call, number=1, repeat=self.args.repetitions)) * 1000
+
+    def functions(self) -> list[Figures]:
+        """The history is that of the function with the largest total, which is in nearly every stack."""
+        with harness.basalt(self.args) as server:
+            target = ("--url", server.url, "--file", self.stored())
+            fleet("send", *target)
+            server.compact()
+            report = fleet("query", *target, "--only", "service_whole", "--repetitions", self.args.repetitions)
+            flame_graph = report["queries"]["service_whole"]["median_ms"]
+            query = f'{CPU_METRIC}{{service_name="checkout"}}'
+            ask = functools.partial(server.client.get, query=query, from_=harness.END - 3600, until=harness.END)
+            function = ask("/basalt/v1/top", sort="total").ok().json()["functions"][0]["name"]
+            top = self.median_ms(lambda: ask("/basalt/v1/top").ok())
+            history = self.median_ms(lambda: ask("/basalt/v1/function-series", function=function).ok())
+        return [{"Flame graph, ms": flame_graph, TOP: top / flame_graph, HISTORY: history / flame_graph}]
+
     def latency(self) -> list[Figures]:
         """Uses profiles of full size. The later uploads lie outside the queried range, so answers stay checkable."""
-        stored = self.load("--preset tiny" if self.args.size == "tiny" else "--preset hour")
+        stored = self.stored()
         arriving = self.load(f"--preset hour --seed 2 --duration {30 * self.size['seconds']}s", harness.END + 35 * 60)
         with harness.basalt(self.args) as server:
             fleet("send", "--url", server.url, "--file", stored)
@@ -125,20 +152,16 @@ class Bench:
                 )
             cpu_seconds = harness.usage(server.process.pid).cpu_seconds
             server.compact()
-            one_pod, times = client.total(selector='{pod="0"}'), []
-            for _ in range(self.args.repetitions):
-                began = time.perf_counter()
-                total = client.total()
-                times.append((time.perf_counter() - began) * 1000)
-                if total != pods * one_pod or not total:
-                    sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
+            one_pod, total = client.total(selector='{pod="0"}'), client.total()
+            if total != pods * one_pod or not total:
+                sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
             figures = {
                 "Uploads": pods,
                 "Upload, KiB": len(recording) / 1024,
                 "Metrics": len(client.profile_types()),
                 "Threads": len(client.label_values("__thread__")),
                 CPU: cpu_seconds / pods * 1000,
-                "CPU flame graph of all pods in JSON, ms": statistics.median(times),
+                "CPU flame graph of all pods in JSON, ms": self.median_ms(client.total),
             }
             server.stop()
             return [
@@ -151,7 +174,7 @@ def report(name: str, runs: list[Figures]) -> bool:
     rows, within = [], True
     for measure in runs[0]:
         row = [measure, *(figure(run[measure]) for run in runs)]
-        over = measure == P99 and runs[0][P99] >= MOST_P99_MS
+        over = measure in BOUNDS and runs[0][measure] >= BOUNDS[measure]
         if len(runs) == 2:
             growth = runs[1][measure] / runs[0][measure]
             over = name != "spans" and measure in (CPU, QUERY) and growth > MOST_GROWTH
@@ -168,7 +191,7 @@ def report(name: str, runs: list[Figures]) -> bool:
 
 
 def main() -> int:
-    checks = ["services", "blocks", "connections", "latency", "spans", "jfr"]
+    checks = ["services", "blocks", "connections", "latency", "functions", "spans", "jfr"]
     parser = harness.argument_parser(__doc__)
     parser.add_argument("size", choices=SIZES)
     parser.add_argument("--only", action="append", choices=checks, help="run this check; may be repeated")
