@@ -329,9 +329,11 @@ static bs_code decode(bs_otlp_dictionary *d, const bs_otlp_part *part, bs_labels
         choose_metric(d, part->profile, &name, &scale, err) != BS_OK || copy_samples(d, part, scale, err) != BS_OK ||
         bs_profile_batch(d->upload, d->p, name, (bs_labels){items, labels.count}, out, err) != BS_OK)
         return err->code;
-    for (const bs_stream *stream = out->streams; stream < out->streams + out->stream_count; stream++)
-        for (size_t i = 0; i < stream->labels.count; i++)
-            d->spent += stream->labels.items[i].name.size + stream->labels.items[i].value.size;
+    for (size_t stream = 0; stream < out->stream_count; stream++) {
+        bs_labels own = out->streams[stream].labels;
+        for (size_t i = 0; i < own.count; i++)
+            d->spent += own.items[i].name.size + own.items[i].value.size;
+    }
     return BS_OK;
 }
 
