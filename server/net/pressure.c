@@ -82,9 +82,10 @@ void bs_pressure_apply(bs_connection *connection)
     bs_connection_update(connection);
 }
 
-static bool is_crowded(const bs_server *server)
+/* `resumed` uploads are about to be read, and are counted nowhere else. */
+static bool is_crowded(const bs_server *server, size_t resumed)
 {
-    return (server->paused.count + server->uploading) * REQUEST_SIZE > allowance(server);
+    return (server->paused.count + server->uploading + resumed) * REQUEST_SIZE > allowance(server);
 }
 
 /* Looks at the request line without taking it from the socket. */
@@ -105,7 +106,7 @@ bool bs_pressure_holds(bs_connection *connection)
     bs_server *server = connection->server;
     bool had_its_turn = connection->let_in;
     connection->let_in = false;
-    if (had_its_turn || (!server->held.first && !is_crowded(server)))
+    if (had_its_turn || (!server->held.first && !is_crowded(server, 0)))
         return false;
     if (connection->exchanges || connection->session || connection->lingering)
         return false;
@@ -119,7 +120,8 @@ bool bs_pressure_holds(bs_connection *connection)
 
 void bs_pressure_relieve(bs_server *server, size_t most)
 {
-    for (size_t left = BS_MIN(server->paused.count, BS_MAX(most, (size_t)MOST_EXAMINED)), wanted = most; left && wanted;
+    size_t resumed = 0;
+    for (size_t left = BS_MIN(server->paused.count, BS_MAX(most, (size_t)MOST_EXAMINED)); left && resumed < most;
          left--) {
         bs_connection *first = server->paused.first;
         leave(first);
@@ -127,10 +129,10 @@ void bs_pressure_relieve(bs_server *server, size_t most)
             join(&server->paused, first);
         } else {
             bs_connection_update(first);
-            wanted--;
+            resumed++;
         }
     }
-    for (; most && server->held.first && !is_crowded(server); most--) {
+    for (; most && server->held.first && !is_crowded(server, resumed); most--, resumed++) {
         bs_connection *first = server->held.first;
         leave(first);
         first->let_in = true;
