@@ -150,9 +150,9 @@ bs_code bs_gc_read_jvms(const bs_query *query, const bs_view *view, bs_gc_parts 
 {
     collector c = {.budget = query->arena->budget, .groups = bs_groups_whole(query->arena)};
     bs_code code = BS_OK;
-    for (const bs_source_info *info = view->sources; info < view->sources + view->source_count; info++)
-        for (size_t i = 0; code == BS_OK && i < info->series_count; i++)
-            code = read_series(&c, info, i, err);
+    for (size_t source = 0; source < view->source_count; source++)
+        for (size_t i = 0; code == BS_OK && i < view->sources[source].series_count; i++)
+            code = read_series(&c, &view->sources[source], i, err);
     if (code == BS_OK)
         code = summarize(query->arena, &c, out, err);
     for (size_t i = 0; i < c.jvms.count; i++)

@@ -45,7 +45,8 @@ static bs_code count_in_view(const bs_view *view, bs_budget *budget, bs_deleted 
 {
     bs_map seen = {.budget = budget};
     bs_code code = BS_OK;
-    for (const bs_source_info *info = view->sources; info < view->sources + view->source_count; info++) {
+    for (size_t source = 0; source < view->source_count; source++) {
+        const bs_source_info *info = &view->sources[source];
         for (size_t i = 0; code == BS_OK && i < info->series_count; i++) {
             uint64_t before = out->rows;
             code = bs_source_read(info->source, i, BS_READ_ROWS, count_rows, &out->rows, err);
