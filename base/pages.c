@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/slice.h"
 
@@ -20,7 +19,7 @@ static const size_t smallest_mapping = SIZE_MAX; /* the sanitizers watch malloc,
 static const size_t smallest_mapping = 64 << 10;
 #endif
 
-enum { CLASSES = 64 * 4, HUGE_PAGE = 2 << 20, MOST_KEPT = 64 << 20, REGION = 64 << 20 };
+enum { CLASSES = 64 * 4, HUGE_PAGE = 2 << 20, MOST_KEPT = 64 << 20 };
 
 typedef struct spare {
     struct spare *next;
@@ -32,8 +31,6 @@ static struct {
     const bs_budget *root;
     spare *lists[CLASSES];
     size_t bytes;
-    char *next; /* in the region that blocks are cut from */
-    size_t left;
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Bytes in blocks from malloc: now, and at most since it last gave its free pages back. */
@@ -67,7 +64,7 @@ size_t bs_pages_round(size_t size)
 {
     if (size < smallest_mapping)
         return size;
-    size_t step = BS_MAX((size_t)1 << class_shift(size), (size_t)getpagesize());
+    size_t step = (size_t)1 << class_shift(size);
     return (size + step - 1) & ~(step - 1);
 }
 
@@ -75,15 +72,6 @@ static spare **list_for(size_t size)
 {
     unsigned shift = class_shift(size);
     return &kept.lists[(size_t)shift * 4 + (size >> shift & 3)];
-}
-
-/* Of a huge page that is only partly unmapped, Linux would keep the whole until memory runs short. MADV_FREE splits it.
- */
-static void unmap(void *block, size_t size)
-{
-    if (size < HUGE_PAGE)
-        madvise(block, size, MADV_FREE);
-    munmap(block, size);
 }
 
 /* Unmaps spares, largest first, until they fit beside what the budget has handed out. */
@@ -107,7 +95,7 @@ static void trim(void)
     trim_malloc(used, limit);
     while (surplus) {
         spare *next = surplus->next;
-        unmap(surplus, surplus->size);
+        munmap(surplus, surplus->size);
         surplus = next;
     }
 }
@@ -133,30 +121,6 @@ static void *mapped(void *block, size_t size)
     return block;
 }
 
-static void *map(size_t size)
-{
-    return mapped(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
-}
-
-/* Blocks that are smaller than a huge page share one, which saves faults and TLB misses. Each is unmapped by itself. */
-static void *cut_from_region(size_t size)
-{
-    pthread_mutex_lock(&kept.lock);
-    if (kept.left < size) {
-        if (kept.left)
-            unmap(kept.next, kept.left);
-        kept.next = map(REGION);
-        kept.left = kept.next ? REGION : 0;
-    }
-    char *block = kept.next;
-    if (block) {
-        kept.next += size;
-        kept.left -= size;
-    }
-    pthread_mutex_unlock(&kept.lock);
-    return block;
-}
-
 void *bs_pages_get(size_t size)
 {
     if (size < smallest_mapping)
@@ -165,7 +129,9 @@ void *bs_pages_get(size_t size)
     if (block)
         return block;
     trim();
-    return size < HUGE_PAGE ? cut_from_region(size) : map(size);
+    /* One call is cheaper than a fault for each page. Large blocks wait, to get huge pages. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (size < HUGE_PAGE ? MAP_POPULATE : 0);
+    return mapped(mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0), size);
 }
 
 void *bs_pages_resize(void *block, size_t old_size, size_t size)
