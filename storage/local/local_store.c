@@ -22,6 +22,7 @@ typedef struct {
     local_store *store;
     bs_put_mode mode;
     int file;
+    size_t unsynced;
     char temporary[PATH_MAX], path[PATH_MAX];
 } local_upload;
 
@@ -69,11 +70,18 @@ static bs_code local_get(bs_store *base, const char *key, bs_buf *out, bs_error 
     return code;
 }
 
+/* A large object is synced in steps: the log's syncs would otherwise queue behind all of it at once. */
 static bs_code local_append(bs_object_writer *base, bs_slice bytes, bs_error *err)
 {
+    enum { SYNC_STEP = 1 << 20 };
     local_upload *upload = (local_upload *)base;
     bs_fs *fs = upload->store->fs;
-    return bs_fs_check(fs->append(fs, upload->file, bytes), "write", upload->path, err);
+    int result = fs->append(fs, upload->file, bytes);
+    if (result == 0 && (upload->unsynced += bytes.size) >= SYNC_STEP) {
+        upload->unsynced = 0;
+        result = fs->sync(fs, upload->file);
+    }
+    return bs_fs_check(result, "write", upload->path, err);
 }
 
 static void local_abort(bs_object_writer *base)
