@@ -31,7 +31,7 @@ from support.client import CPU as CPU_METRIC
 Figures = dict[str, float]
 
 MOST_GROWTH = 1.5
-CPU = "Ingest CPU, ms an upload"
+CPU = "CPU with compaction, ms an upload"
 QUERY = "One service-hour, ms"
 P99 = "Acknowledgement p99, ms"
 TOP = "Top functions / flame graph"
@@ -65,8 +65,9 @@ class Bench:
         counts = harness.manifest(load)["counts"]
         with harness.basalt(self.args) as server:
             target = ("--url", server.url, "--file", load, "--open", connections)
-            sent = fleet("send", *target, "--pid", server.process.pid, "--settle", "1s")
-            server.compact()
+            fleet("send", *target)
+            server.compact()  # or else a small run would be spared even its one flush
+            cpu_seconds = harness.usage(server.process.pid).cpu_seconds
             queried = fleet("query", *target, "--only", "service_1h", "--repetitions", self.args.repetitions)
             blocks = len(server.client.get("/basalt/v1/admin/blocks").ok().json()["blocks"])
             peak = harness.usage(server.process.pid).peak_rss_bytes
@@ -74,7 +75,7 @@ class Bench:
             return {
                 "Uploads": counts["uploads"],
                 "Blocks": blocks,
-                CPU: sent["server"]["cpu_seconds"] / counts["uploads"] * 1000,
+                CPU: cpu_seconds / counts["uploads"] * 1000,
                 QUERY: queried["queries"]["service_1h"]["median_ms"],
                 "Disk, bytes a sample": harness.size_of(harness.files_under(server.data_dir)) / counts["samples"],
                 "Peak resident memory, MiB": peak / (1 << 20),
@@ -150,8 +151,8 @@ class Bench:
                 list(
                     pool.map(lambda pod: client.ingest(f"jvm{{pod={pod}}}", recording, format="jfr").ok(), range(pods))
                 )
-            cpu_seconds = harness.usage(server.process.pid).cpu_seconds
             server.compact()
+            cpu_seconds = harness.usage(server.process.pid).cpu_seconds
             one_pod, total = client.total(selector='{pod="0"}'), client.total()
             if total != pods * one_pod or not total:
                 sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
