@@ -101,7 +101,9 @@ bs_code upload_send(bs_db *db, unsigned n, unsigned day, bs_error *err)
     describe(&u, n, day);
     bs_retry_key key = {{(uint8_t)n, (uint8_t)(n >> 8)}};
     bs_arena scratch = {0};
-    bs_code code = write_and_wait(db, UPLOADS_TENANT, (bs_write_item){&u.batch, &key}, &scratch, err);
+    bs_code code = bs_db_check_retention(db, UPLOADS_TENANT, &u.batch, 1, &scratch, err);
+    if (code == BS_OK)
+        code = write_and_wait(db, UPLOADS_TENANT, (bs_write_item){&u.batch, &key}, &scratch, err);
     bs_arena_free(&scratch);
     return code;
 }
