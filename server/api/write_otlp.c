@@ -44,9 +44,9 @@ static bs_code add_profile(exporting *e, const Otlp__Profile *profile, bs_labels
         return err->code;
     if (bs_otlp_split(e->dictionary, profile, service, &e->parts, err) != BS_OK)
         return refuse(e, service, err);
-    for (const bs_otlp_part *part = e->parts.items; part && part < e->parts.items + e->parts.count; part++)
-        if (bs_write_set_check_spent(&e->set, err) != BS_OK ||
-            (add_part(e, part, labels, err) != BS_OK && refuse(e, part->service, err) != BS_OK))
+    for (size_t i = 0; i < e->parts.count; i++)
+        if (bs_write_set_check_spent(&e->set, err) != BS_OK || (add_part(e, &e->parts.items[i], labels, err) != BS_OK &&
+                                                                refuse(e, e->parts.items[i].service, err) != BS_OK))
             return err->code;
     return BS_OK;
 }
