@@ -153,16 +153,20 @@ class Bench:
                 )
             server.compact()
             cpu_seconds = harness.usage(server.process.pid).cpu_seconds
-            one_pod, total = client.total(selector='{pod="0"}'), client.total()
-            if total != pods * one_pod or not total:
-                sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
+            one_pod = client.total(selector='{pod="0"}')
+
+            def all_pods() -> None:
+                total = client.total()
+                if total != pods * one_pod or not total:
+                    sys.exit(f"{pods} pods of {one_pod} ns of CPU add up to {total}")
+
             figures = {
                 "Uploads": pods,
                 "Upload, KiB": len(recording) / 1024,
                 "Metrics": len(client.profile_types()),
                 "Threads": len(client.label_values("__thread__")),
                 CPU: cpu_seconds / pods * 1000,
-                "CPU flame graph of all pods in JSON, ms": self.median_ms(client.total),
+                "CPU flame graph of all pods in JSON, ms": self.median_ms(all_pods),
             }
             server.stop()
             return [
